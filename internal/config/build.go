@@ -1,0 +1,73 @@
+package config
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/multimage-build/multimage/internal/platform"
+)
+
+// Build says how to compile a target's binaries.
+type Build struct {
+	Toolchain string // "" for the one that is installed
+	LDFlags   Text
+	Tags      []string
+	Flags     []string
+	Env       []Pair
+	Vars      []Pair
+}
+
+var toolchainPattern = regexp.MustCompile(`^go1\.\d+(\.\d+|rc\d+)$`)
+
+// platformVariables are set from the architecture alone, so that an image is
+// what its platform says.
+var platformVariables = []string{"GOOS", "GOARCH", "GOAMD64", "GOARM", "GOARM64", "GOPPC64", "GORISCV64"}
+
+// ownFlags maps a flag of go build that would clash with ours to its key.
+var ownFlags = map[string]string{"ldflags": "build.ldflags", "tags": "build.tags", "o": "binaries", "C": "binaries", "n": "the plan target"}
+
+func (i *Image) build(x *substituter, arch platform.Platform) Build {
+	keys := i.File.Build
+	b := Build{
+		LDFlags: x.strict(keys.LDFlags),
+		Tags:    Values(i.BuildTags),
+		Flags:   Values(each(keys.Flags, x.strict)),
+		Vars:    x.pairs(keys.Vars, x.strict),
+	}
+	if keys.Go.Value != "" {
+		if b.Toolchain = "go" + strings.TrimPrefix(strings.ToLower(keys.Go.Value), "go"); !toolchainPattern.MatchString(b.Toolchain) {
+			x.fail(keys.Go.Errorf("%q is not a Go release", keys.Go.Value).Hintf("give all three numbers, as in go1.26.8"))
+		}
+	}
+	for _, flag := range keys.Flags {
+		name, _, _ := strings.Cut(strings.TrimLeft(flag.Value, "-"), "=")
+		if key, ok := ownFlags[name]; ok && strings.HasPrefix(flag.Value, "-") {
+			x.fail(flag.Errorf("build.flags cannot hold -%s", name).Hintf("use %s", key))
+		}
+	}
+	env := TextMap{}
+	maps.Copy(env, keys.Env)
+	for _, name := range slices.Sorted(maps.Keys(keys.ArchEnv)) {
+		named, err := platform.Parse(name)
+		if err != nil {
+			at := Text{Origin: i.Origin}
+			if set := x.pairs(keys.ArchEnv[name], x.loose); len(set) > 0 {
+				at = set[0].Text
+			}
+			x.fail(at.Errorf("archEnv: %w", err))
+		}
+		if named == arch {
+			maps.Copy(env, keys.ArchEnv[name])
+		}
+	}
+	b.Env = x.pairs(env, x.strict)
+	for _, pair := range b.Env {
+		if slices.Contains(platformVariables, pair.Name) {
+			x.fail(pair.Errorf("%s would make the binary differ from its image's platform", pair.Name).
+				Hintf("choose the level in arch, as in amd64v3 or armv6"))
+		}
+	}
+	return b
+}

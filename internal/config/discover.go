@@ -1,0 +1,171 @@
+package config
+
+import (
+	"go/build"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/multimage-build/multimage/internal/fault"
+)
+
+// A source is an image's keys before variables and git have their say.
+type source struct {
+	folder string
+	origin Origin
+	file   File
+}
+
+// findImages reads images/*/image.yaml. If there are none, each main package
+// at the root or under cmd/ is an image.
+func findImages(root string) ([]source, error) {
+	defaults, err := findDocument(root, "images", "defaults")
+	if err != nil {
+		return nil, err
+	}
+	var sources []source
+	for _, folder := range folders(root, "images") {
+		doc, err := findDocument(root, path.Join("images", folder), "image")
+		if err != nil {
+			return nil, err
+		}
+		if doc.name == "" {
+			continue
+		}
+		s := source{folder: folder, origin: Origin{File: doc.name}}
+		for _, d := range []document{defaults, doc} {
+			if err := d.decodeOver(&s.file); err != nil {
+				return nil, err
+			}
+		}
+		if s.file.Binaries == nil {
+			if s.file.Binaries, err = s.guessBinaries(root); err != nil {
+				return nil, err
+			}
+		}
+		sources = append(sources, s)
+	}
+	if len(sources) > 0 {
+		return sources, nil
+	}
+
+	dirs := []string{"."}
+	for _, folder := range folders(root, "cmd") {
+		dirs = append(dirs, "./cmd/"+folder)
+	}
+	for _, dir := range dirs {
+		if !isMain(root, dir) {
+			continue
+		}
+		s := source{folder: ProgramName(filepath.Join(root, dir)), origin: Origin{Other: "main package " + dir}}
+		if err := defaults.decodeOver(&s.file); err != nil {
+			return nil, err
+		}
+		s.file.Binaries = []BinaryKeys{{Main: byDefault(dir)}}
+		sources = append(sources, s)
+	}
+	return sources, nil
+}
+
+// guessBinaries finds the program of an image.yaml that lists none.
+func (s source) guessBinaries(root string) ([]BinaryKeys, error) {
+	dirs := []string{"./images/" + s.folder, "./cmd/" + s.folder}
+	hasContent := s.file.Files != nil || s.file.Base != nil && s.file.Base.Dockerfile.IsSet()
+	if !hasContent || strings.EqualFold(ProgramName(root), s.folder) {
+		dirs = append(dirs, ".")
+	}
+	for _, dir := range dirs {
+		if isMain(root, dir) {
+			return []BinaryKeys{{Main: byDefault(dir)}}, nil
+		}
+	}
+	if hasContent {
+		return nil, nil
+	}
+	return nil, Text{Origin: s.origin}.Errorf("no binaries are listed, and none of %s is a main package", strings.Join(dirs, ", ")).
+		Hintf("add binaries: [{main: ./PATH}]")
+}
+
+func folders(root, dir string) []string {
+	entries, _ := os.ReadDir(filepath.Join(root, dir))
+	var names []string
+	for _, entry := range entries {
+		info, err := os.Stat(filepath.Join(root, dir, entry.Name()))
+		if err == nil && info.IsDir() && !strings.ContainsAny(entry.Name()[:1], "._") {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+// findDocument parses dir/stem.yaml, or .yml, in any letter case. The document
+// has no name if there is no such file.
+func findDocument(root, dir, stem string) (document, error) {
+	entries, _ := os.ReadDir(filepath.Join(root, dir))
+	var name string
+	for _, entry := range entries {
+		if lower := strings.ToLower(entry.Name()); lower != stem+".yaml" && lower != stem+".yml" {
+			continue
+		}
+		if name != "" {
+			return document{}, fault.Usage.Errorf("there is both %s and %s", name, path.Join(dir, entry.Name())).Hintf("keep one")
+		}
+		name = path.Join(dir, entry.Name())
+	}
+	if name == "" {
+		return document{}, nil
+	}
+	text, err := readText(root, name)
+	if err != nil {
+		return document{}, err
+	}
+	return parseDocument(name, text)
+}
+
+func isMain(root, dir string) bool {
+	linux := build.Default
+	linux.GOOS, linux.GOARCH, linux.CgoEnabled = "linux", "amd64", true
+	pkg, _ := linux.ImportDir(filepath.Join(root, dir), 0) // a syntax error is the compiler's to report
+	return pkg.Name == "main"
+}
+
+// Module returns the directory and the path of the module that holds dir. Both
+// are empty if there is none.
+func Module(dir string) (moduleDir, modulePath string) {
+	if moduleDir = FindUp(dir, "go.mod"); moduleDir == "" {
+		return "", ""
+	}
+	data, _ := os.ReadFile(filepath.Join(moduleDir, "go.mod"))
+	return moduleDir, modfile.ModulePath(data)
+}
+
+var majorSuffix = regexp.MustCompile(`/v([2-9]|[1-9]\d+)$`)
+
+// ProgramName returns the name that go build gives the main package in dir.
+func ProgramName(dir string) string {
+	moduleDir, modulePath := Module(dir)
+	rel, err := filepath.Rel(moduleDir, dir)
+	if err != nil || modulePath == "" {
+		return filepath.Base(dir)
+	}
+	return path.Base(majorSuffix.ReplaceAllString(path.Join(modulePath, filepath.ToSlash(rel)), ""))
+}
+
+// sourceURL derives the source label from the module path. A git remote would
+// differ between clones of one commit, and the digests with it.
+func sourceURL(root string) string {
+	_, modulePath := Module(root)
+	parts := strings.Split(majorSuffix.ReplaceAllString(modulePath, ""), "/")
+	switch parts[0] {
+	case "github.com", "bitbucket.org", "codeberg.org":
+		parts = parts[:min(len(parts), 3)]
+	}
+	if !strings.Contains(parts[0], ".") {
+		return ""
+	}
+	return "https://" + strings.Join(parts, "/")
+}

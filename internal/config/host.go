@@ -1,0 +1,120 @@
+package config
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/multimage-build/multimage/internal/console"
+)
+
+// An Environ is a list of NAME=VALUE, as os.Environ gives it.
+type Environ []string
+
+// Get returns a variable's value. An empty variable is unset.
+func (e Environ) Get(name string) string {
+	for _, entry := range slices.Backward(e) {
+		key, value, _ := strings.Cut(entry, "=")
+		if key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// With returns a copy of e in which entries win.
+func (e Environ) With(entries ...string) Environ { return slices.Concat(e, entries) }
+
+func (e Environ) text(name string) Text {
+	if value := e.Get(name); value != "" {
+		return Text{Value: value, Origin: Origin{Variable: name}}
+	}
+	return Text{}
+}
+
+// A Host is what the machine and the environment say, whatever the project.
+type Host struct {
+	Env       Environ // for the programs that we start
+	Console   console.Options
+	Confirmed bool
+	Insecure  []string // hosts that may be reached over plain HTTP
+	AuthFiles []string // where credentials may be, in order of preference
+	CertDirs  []string // each may hold a folder of certificates for a host
+	CacheDir  string
+	Jobs      int // 0 leaves it to CPUs and Memory
+	CPUs      int
+	Memory    int64 // in bytes; 0 if unknown
+
+	GitHubOutput, GitHubSummary string // files that a GitHub Actions step appends to
+}
+
+// LoadHost reads the settings that do not depend on a project.
+func LoadHost(env Environ) (*Host, error) {
+	h := &Host{
+		Env: env,
+		Console: console.Options{
+			NoColor:    env.Get("NO_COLOR") != "",
+			Plain:      env.Get("TERM") == "dumb" || isCI(env),
+			Unattended: isCI(env),
+		},
+		CPUs:          runtime.GOMAXPROCS(0),
+		Memory:        memoryLimit(os.DirFS("/")),
+		GitHubOutput:  env.Get("GITHUB_OUTPUT"),
+		GitHubSummary: env.Get("GITHUB_STEP_SUMMARY"),
+	}
+	for _, host := range words(strings.ToLower(env.Get("INSECURE_REGISTRIES"))) {
+		host, _, _ = strings.Cut(strings.TrimPrefix(host, "http://"), "/")
+		h.Insecure = append(h.Insecure, host)
+	}
+	switch confirm := env.text("CONFIRM"); strings.ToLower(confirm.Value) {
+	case "yes", "y", "true", "1":
+		h.Confirmed = true
+	case "", "no", "n", "false", "0":
+	default:
+		return nil, confirm.Errorf("%q is neither yes nor no", confirm.Value).Hintf("set CONFIRM=yes, or unset it")
+	}
+	if jobs := env.text("JOBS"); jobs.IsSet() {
+		var err error
+		if h.Jobs, err = strconv.Atoi(jobs.Value); err != nil || h.Jobs < 1 {
+			return nil, jobs.Errorf("%q is not a number of compilations", jobs.Value).Hintf("set JOBS to 1 or more, or unset it")
+		}
+	}
+	h.findFiles()
+	return h, nil
+}
+
+func isCI(env Environ) bool {
+	return !slices.Contains([]string{"", "0", "false"}, strings.ToLower(env.Get("CI")))
+}
+
+// findFiles names the places where Docker and Podman keep their settings.
+func (h *Host) findFiles() {
+	under := func(dir string, parts ...string) string {
+		if dir == "" {
+			return ""
+		}
+		return filepath.Join(append([]string{dir}, parts...)...)
+	}
+	present := func(paths ...string) []string {
+		return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+	}
+	home := cmp.Or(h.Env.Get("HOME"), h.Env.Get("USERPROFILE"))
+	docker := cmp.Or(h.Env.Get("DOCKER_CONFIG"), under(home, ".docker"))
+	podman := under(cmp.Or(h.Env.Get("XDG_CONFIG_HOME"), under(home, ".config")), "containers")
+	session := cmp.Or(under(h.Env.Get("XDG_RUNTIME_DIR"), "containers"), "/run/containers/"+strconv.Itoa(os.Getuid()))
+	h.AuthFiles = present(h.Env.Get("REGISTRY_AUTH_FILE"), under(docker, "config.json"), under(session, "auth.json"), under(podman, "auth.json"))
+	h.CertDirs = present(under(docker, "certs.d"), under(podman, "certs.d"), "/etc/docker/certs.d", "/etc/containers/certs.d")
+
+	caches, err := os.UserCacheDir()
+	if err != nil {
+		caches, _ = filepath.Abs(filepath.Join(OutputDir, ".cache"))
+	}
+	h.CacheDir = filepath.Join(caches, "multimage")
+}
+
+// words splits a list written with spaces or commas.
+func words(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }

@@ -1,0 +1,201 @@
+// Package config turns image.yaml, variables and git into one resolved
+// description of what to build. Nothing changes it afterwards.
+//
+// A flag beats a variable, a variable beats image.yaml, and that beats
+// images/defaults.yaml.
+package config
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/multimage-build/multimage/internal/fault"
+	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/multimage-build/multimage/internal/platform"
+)
+
+// OutputDir holds everything that a build leaves in the project.
+const OutputDir = "_output"
+
+// A Project is the working directory and the images that it describes.
+type Project struct {
+	Host      *Host
+	Root      string
+	Git       Git
+	Date      time.Time    // SOURCE_DATE_EPOCH, else the commit's, else 1970
+	Source    string       // the URL that the module path implies, or ""
+	GOOS      Text         // for build and buildArch
+	CacheRepo oci.Location // zero when off
+	Images    []*Image
+}
+
+// Load describes the project in root. If only is given, Images holds just the
+// image of that name.
+func Load(ctx context.Context, host *Host, root, only string) (*Project, error) {
+	root, err := filepath.EvalSymlinks(root)
+	if err != nil {
+		return nil, err
+	}
+	p := &Project{Host: host, Root: root, GOOS: host.Env.text("GOOS").or(byDefault("linux")), Source: sourceURL(root)}
+	if p.Git, err = readGit(ctx, root, host.Env); err != nil {
+		return nil, err
+	}
+	p.Date = cmp.Or(p.Git.Time, time.Unix(0, 0).UTC())
+	if epoch := host.Env.text("SOURCE_DATE_EPOCH"); epoch.IsSet() {
+		seconds, err := strconv.ParseUint(epoch.Value, 10, 36)
+		if err != nil {
+			return nil, epoch.Errorf("%q is not a time", epoch.Value).Hintf("give whole seconds since 1970, as git log -1 --format=%%ct does")
+		}
+		p.Date = time.Unix(int64(seconds), 0).UTC()
+	}
+	if repo := host.Env.text("CACHE_REPO"); repo.IsSet() {
+		if p.CacheRepo, err = oci.ParseLocation(repo.Value); err != nil {
+			return nil, repo.Errorf("%w", err)
+		}
+		if p.CacheRepo.Path+p.CacheRepo.Dir == "" {
+			return nil, repo.Errorf("%s names no repository", p.CacheRepo).Hintf("add one, as in %s/go-cache", p.CacheRepo)
+		}
+	}
+	sources, err := findImages(root)
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range sources {
+		image, err := p.resolve(source)
+		if err != nil {
+			return nil, err
+		}
+		p.Images = append(p.Images, image)
+	}
+	if err := p.checkNames(); err != nil {
+		return nil, err
+	}
+	return p, p.keepOnly(only)
+}
+
+// checkNames refuses two images that would publish to one repository.
+func (p *Project) checkNames() error {
+	owners := map[string]*Image{}
+	for _, image := range p.Images {
+		names := []string{image.Name}
+		for _, arch := range image.Arch {
+			if image.Naming == NamingRepo {
+				names = append(names, image.Name+"-"+arch.Name)
+			}
+		}
+		for _, name := range names {
+			if other, ok := owners[name]; ok {
+				return fault.Usage.Errorf("%s and %s would both publish to a repository called %s", other.Origin, image.Origin, name).
+					Hintf("give each a folder of another name under images/")
+			}
+			owners[name] = image
+		}
+	}
+	return nil
+}
+
+func (p *Project) keepOnly(name string) error {
+	if name == "" {
+		return nil
+	}
+	var names []string
+	for _, image := range p.Images {
+		if strings.EqualFold(name, image.Name) || strings.EqualFold(name, image.Folder) {
+			p.Images = []*Image{image}
+			return nil
+		}
+		names = append(names, image.Folder)
+	}
+	return fault.Usage.Errorf("there is no image %q", name).Hintf("the images are %s", strings.Join(names, ", "))
+}
+
+// NeedImages fails if the project describes no image.
+func (p *Project) NeedImages() error {
+	if len(p.Images) > 0 {
+		return nil
+	}
+	return fault.Usage.Errorf("there is nothing to build in %s", p.Root).
+		Hintf("run this at the root of a project with images/NAME/image.yaml, or with a main package there or under cmd/")
+}
+
+// Output returns a path inside the output directory.
+func (p *Project) Output(parts ...string) string {
+	return filepath.Join(append([]string{p.Root, OutputDir}, parts...)...)
+}
+
+// Rel returns path as the user would type it.
+func (p *Project) Rel(path string) string {
+	if rel, err := filepath.Rel(p.Root, path); err == nil {
+		return filepath.ToSlash(rel)
+	}
+	return path
+}
+
+// Abs returns the file that a path in image.yaml names.
+func (p *Project) Abs(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(p.Root, filepath.FromSlash(path))
+}
+
+// Boundary returns the directory that added files must stay inside.
+func (p *Project) Boundary() string { return cmp.Or(p.Git.Top, p.Root) }
+
+// Narrowed returns the architecture that GOARCH names, or "" for all.
+func (p *Project) Narrowed() (string, error) {
+	goarch := p.Host.Env.text("GOARCH")
+	if !goarch.IsSet() {
+		return "", nil
+	}
+	arch, err := platform.Parse(goarch.Value)
+	if err != nil {
+		return "", goarch.Errorf("%w", err)
+	}
+	// GOARCH=arm means armv6 in a project that has no other arm.
+	var kin []platform.Platform
+	for _, image := range p.Images {
+		kin = append(kin, slices.DeleteFunc(slices.Clone(image.Arch), func(a platform.Platform) bool { return a.GoArch != arch.Name })...)
+	}
+	if len(kin) > 0 && !slices.Contains(kin, arch) {
+		arch = platform.Sorted(kin)[0]
+	}
+	return arch.Name, nil
+}
+
+// Targets returns each image on each of its architectures. Given one
+// architecture, it returns the images that list it; if none does, all of them,
+// as Make's pattern rules would.
+func (p *Project) Targets(arch string) ([]*Target, error) {
+	wanted := func(image *Image) []platform.Platform { return image.Arch }
+	if arch != "" {
+		one, err := platform.Parse(arch)
+		if err != nil {
+			return nil, err
+		}
+		lists := func(image *Image) bool { return slices.Contains(image.Arch, one) }
+		listed := slices.ContainsFunc(p.Images, lists)
+		wanted = func(image *Image) []platform.Platform {
+			if listed && !lists(image) {
+				return nil
+			}
+			return []platform.Platform{one}
+		}
+	}
+	var targets []*Target
+	for _, image := range p.Images {
+		for _, arch := range wanted(image) {
+			target, err := image.On(arch)
+			if err != nil {
+				return nil, err
+			}
+			targets = append(targets, target)
+		}
+	}
+	return targets, nil
+}

@@ -1,0 +1,219 @@
+package config
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/multimage-build/multimage/internal/platform"
+)
+
+// The bases that need no registry.
+const (
+	BaseStatic  = "static"
+	BaseScratch = "scratch"
+)
+
+// BinDir is where a binary goes unless it has a path.
+const BinDir = "/usr/local/bin"
+
+// Each binary is a layer, and runtimes allow about 125 of them.
+const maxBinaries = 64
+
+// A Target is one image on one architecture, with all substitutions made.
+type Target struct {
+	*Image
+	Platform   platform.Platform
+	Base       Base
+	Binaries   []Binary
+	Build      Build
+	Files      []Copy
+	Entrypoint []string // nil if not given
+	Cmd        []string // nil if not given
+	Env        []Pair
+	User       Text
+	Workdir    string
+	Ports      []string
+	Volumes    []string
+	StopSignal string
+	Labels     []Pair
+	Licenses   string
+}
+
+// A Base is exactly one of a built-in base, a reference and a Dockerfile.
+type Base struct {
+	Origin     Origin
+	BuiltIn    string
+	Ref        oci.Ref
+	Dockerfile *Dockerfile
+}
+
+func (b Base) String() string {
+	if b.Dockerfile != nil {
+		return b.Dockerfile.Path
+	}
+	return b.BuiltIn + b.Ref.String()
+}
+
+// A Dockerfile is a base that an engine builds. Paths are as written.
+type Dockerfile struct {
+	Path, Context, Target string
+	Args                  []Pair
+}
+
+// A Binary is a Go program in an image.
+type Binary struct {
+	Main         Text   // its folder, as written
+	Dir          string // its folder, in full
+	Name         string // as go build names it
+	Path         string // in the image
+	Capabilities uint64 // one bit each
+}
+
+// A Copy is an entry of files.
+type Copy struct {
+	From    Text
+	To      string // a final slash means into that directory
+	Mode    int64
+	HasMode bool
+}
+
+// On returns the image's settings for one architecture.
+func (i *Image) On(arch platform.Platform) (*Target, error) {
+	f, x := &i.File, i.substituter(i.Version.Value, arch.Name)
+	t := &Target{
+		Image:      i,
+		Platform:   arch,
+		Base:       i.base(x),
+		Binaries:   i.binaries(x),
+		Build:      i.build(x, arch),
+		Entrypoint: Values(each(f.Entrypoint, x.loose)),
+		Cmd:        Values(each(f.Cmd, x.loose)),
+		Env:        x.pairs(f.Env, x.loose),
+		User:       x.strict(f.User),
+		Workdir:    x.strict(f.Workdir).Value,
+		Volumes:    Values(each(f.Volumes, x.absolute)),
+		StopSignal: x.signal(f.StopSignal),
+		Labels:     x.pairs(f.Labels, x.strict),
+		Licenses:   x.absolute(f.Licenses).Value,
+	}
+	for _, keys := range f.Files {
+		t.Files = append(t.Files, i.copy(x, keys))
+	}
+	for _, port := range f.Ports {
+		t.Ports = append(t.Ports, x.port(port))
+	}
+	if search := f.Env["PATH"]; strings.Contains(search.Value, "$PATH") || strings.Contains(search.Value, "${PATH}") {
+		x.fail(search.Errorf("PATH refers to itself, and nothing will expand it").Hintf("write the whole list of directories"))
+	}
+	if t.Entrypoint == nil && t.Cmd == nil && len(t.Binaries) == 1 {
+		t.Entrypoint = []string{t.Binaries[0].Path}
+	}
+	return t, x.err
+}
+
+func (i *Image) base(x *substituter) Base {
+	keys := i.File.Base
+	if !keys.Ref.IsSet() {
+		if keys.Dockerfile.Value == "" {
+			x.fail(keys.Context.or(keys.Target).or(Text{Origin: i.Origin}).Errorf("base has no dockerfile").
+				Hintf("write base: {dockerfile: PATH}, or base: and an image reference"))
+		}
+		file := x.strict(keys.Dockerfile)
+		return Base{Origin: file.Origin, Dockerfile: &Dockerfile{
+			Path:    file.Value,
+			Context: x.strict(keys.Context).or(byDefault(path.Dir(file.Value))).Value,
+			Target:  x.strict(keys.Target).Value,
+			Args:    x.pairs(keys.Args, x.strict),
+		}}
+	}
+	text := x.strict(keys.Ref)
+	if name := strings.ToLower(strings.TrimSpace(text.Value)); name == BaseStatic || name == BaseScratch {
+		return Base{Origin: text.Origin, BuiltIn: name}
+	}
+	ref, err := oci.ParseRef(text.Value)
+	if err != nil {
+		x.fail(text.Errorf("base: %w", err))
+	}
+	return Base{Origin: text.Origin, Ref: ref}
+}
+
+func (i *Image) binaries(x *substituter) []Binary {
+	if len(i.File.Binaries) > maxBinaries {
+		x.fail(Text{Origin: i.Origin}.Errorf("there are more than the limit of %d binaries", maxBinaries).Hintf("divide them between images"))
+		return nil
+	}
+	var list []Binary
+	for _, keys := range i.File.Binaries {
+		b := Binary{Main: x.strict(keys.Main), Path: x.absolute(keys.Path).Value}
+		if b.Main.Value == "" {
+			x.fail(keys.Main.or(keys.Path).or(Text{Origin: i.Origin}).Errorf("a binary has no main").Hintf("add main: ./PATH"))
+		}
+		b.Dir = i.Project.Abs(b.Main.Value)
+		b.Name = ProgramName(b.Dir)
+		switch {
+		case b.Path == "":
+			b.Path = path.Join(BinDir, b.Name)
+		case strings.HasSuffix(b.Path, "/"):
+			b.Path += b.Name
+		}
+		b.Path = path.Clean(b.Path)
+		for _, name := range splitEach(keys.Capabilities...) {
+			b.Capabilities |= x.capability(name)
+		}
+		for _, other := range list {
+			if other.Path == b.Path || other.Name == b.Name && other.Dir != b.Dir {
+				x.fail(b.Main.Errorf("%s and %s have the same name or path", other.Main.Value, b.Main.Value).
+					Hintf("the binaries of one image need names and paths of their own"))
+			}
+		}
+		list = append(list, b)
+	}
+	return list
+}
+
+func (i *Image) copy(x *substituter, keys FileKeys) Copy {
+	c := Copy{From: x.strict(keys.From), To: x.strict(keys.To).Value, HasMode: keys.Mode.IsSet()}
+	if c.From.Value == "" || c.To == "" {
+		x.fail(keys.From.or(keys.To).or(Text{Origin: i.Origin}).Errorf("an item of files needs both from and to").Hintf("write {from: PATH, to: /PATH}"))
+	}
+	if c.HasMode {
+		mode, err := strconv.ParseUint(strings.TrimPrefix(keys.Mode.Value, "0o"), 8, 12)
+		if c.Mode = int64(mode); err != nil {
+			x.fail(keys.Mode.Errorf("mode %q is not octal permissions", keys.Mode.Value).Hintf(`write it like "0755"`))
+		}
+	}
+	return c
+}
+
+func (x *substituter) absolute(t Text) Text {
+	if t = x.strict(t); t.Value != "" && !path.IsAbs(t.Value) {
+		x.fail(t.Errorf("%q is not an absolute path", t.Value).Hintf("a path in the image starts with /"))
+	}
+	return t
+}
+
+func (x *substituter) port(t Text) string {
+	number, protocol, found := strings.Cut(strings.ToLower(t.Value), "/")
+	if !found {
+		protocol = "tcp"
+	}
+	n, err := strconv.ParseUint(number, 10, 16)
+	if err != nil || n == 0 || !slices.Contains([]string{"tcp", "udp", "sctp"}, protocol) {
+		x.fail(t.Errorf("%q is not a port", t.Value).Hintf("write a number from 1 to 65535, as in 8080 or 53/udp"))
+	}
+	return strconv.FormatUint(n, 10) + "/" + protocol
+}
+
+var signalPattern = regexp.MustCompile(`^(|[1-9]|[1-5]\d|6[0-4]|(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|KILL|USR[12]|SEGV|PIPE|ALRM|TERM|STKFLT|CHLD|CONT|STOP|TSTP|TTIN|TTOU|URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS|RTMIN(\+\d+)?|RTMAX(-\d+)?))$`)
+
+func (x *substituter) signal(t Text) string {
+	name := strings.ToUpper(t.Value)
+	if !signalPattern.MatchString(name) {
+		x.fail(t.Errorf("%q is not a signal", t.Value).Hintf("write a name such as SIGTERM, or a number"))
+	}
+	return name
+}
