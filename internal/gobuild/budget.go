@@ -1,0 +1,43 @@
+package gobuild
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/multimage-build/multimage/internal/config"
+)
+
+const (
+	// What one go build of a large program needs at its peak, in the linker.
+	jobMemory = 1536 << 20
+	// What one compiler needs for a large package.
+	processMemory = 768 << 20
+	// Assumed for each CPU where the system does not say.
+	memoryPerCPU = 2 << 30
+)
+
+// A Budget divides the machine between compilations.
+type Budget struct {
+	Jobs      int   // runs of go build at once
+	Processes int   // compilers and linkers at once in each
+	Memory    int64 // the heap at which each of those starts to collect hard
+}
+
+// NewBudget returns the budget for the given number of jobs.
+func NewBudget(host *config.Host, jobs int) Budget {
+	memory := cmp.Or(host.Memory, int64(host.CPUs)*memoryPerCPU)
+	b := Budget{Jobs: max(1, min(jobs, cmp.Or(host.Jobs, min(host.CPUs, int(memory/jobMemory)))))}
+	// Twice a fair share of the CPUs keeps them busy when one job ends first.
+	b.Processes = max(1, min(host.CPUs, 2*host.CPUs/b.Jobs, int(memory/processMemory)/b.Jobs))
+	b.Memory = max(processMemory/2, memory/2/int64(b.Jobs*b.Processes))
+	return b
+}
+
+// collector lets the go command, the compiler and the linker spend memory to
+// save time, unless the user has an opinion.
+func (b Budget) collector(ambient config.Environ) []string {
+	if ambient.Get("GOGC") != "" || ambient.Get("GOMEMLIMIT") != "" {
+		return nil
+	}
+	return []string{"GOGC=800", fmt.Sprintf("GOMEMLIMIT=%d", b.Memory)}
+}

@@ -1,0 +1,38 @@
+package gobuild
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os/exec"
+
+	"github.com/multimage-build/multimage/internal/config"
+	"github.com/multimage-build/multimage/internal/fault"
+)
+
+// A Toolchain is the Go installation that compiles a target.
+type Toolchain struct {
+	Root      string `json:"GOROOT"`
+	Version   string `json:"GOVERSION"`
+	CacheProg string `json:"GOCACHEPROG"`
+}
+
+// FindToolchain asks the go command, which first fetches a pinned toolchain if
+// it has to.
+func FindToolchain(ctx context.Context, t *config.Target) (Toolchain, error) {
+	var found Toolchain
+	command, err := NewCommand(t, "linux", t.Project.Root)
+	if err != nil {
+		return found, err
+	}
+	said, err := command.Go(ctx, nil, "env", "-json", "GOROOT", "GOVERSION", "GOCACHEPROG")
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return found, fault.Usage.Errorf("the go command is not installed").Hintf("install Go, and put it on PATH")
+	case err != nil && t.Build.Toolchain != "" && ctx.Err() == nil:
+		return found, t.File.Build.Go.Errorf("%w", err).Hintf("name a Go release that the module proxy serves, and that go.mod allows")
+	case err != nil:
+		return found, err
+	}
+	return found, json.Unmarshal([]byte(said), &found)
+}
