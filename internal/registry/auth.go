@@ -1,0 +1,118 @@
+package registry
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/multimage-build/multimage/internal/oci"
+)
+
+var challengeParameter = regexp.MustCompile(`(\w+)=(?:"([^"]*)"|([^\s,]*))`)
+
+// learnChallenge notes how the host wants to be approached, and reports
+// whether it said.
+func (h *host) learnChallenge(header http.Header) bool {
+	for _, line := range header.Values("WWW-Authenticate") {
+		scheme, rest, _ := strings.Cut(line, " ")
+		if scheme = strings.ToLower(scheme); scheme != "bearer" && scheme != "basic" {
+			continue
+		}
+		c := &transport.Challenge{Scheme: scheme, Parameters: map[string]string{}, Insecure: h.base.Scheme == "http"}
+		for _, m := range challengeParameter.FindAllStringSubmatch(rest, -1) {
+			c.Parameters[strings.ToLower(m[1])] = m[2] + m[3]
+		}
+		h.challenge.Store(c)
+		return true
+	}
+	return false
+}
+
+// A grant is the value of an Authorization header.
+type grant struct {
+	header string
+	expire sync.Once
+}
+
+// authorize returns the grant for scopes, and a function to call if the
+// registry no longer takes it.
+func (r *remote) authorize(ctx context.Context, h *host, scopes []string) (header string, expire func(), err error) {
+	challenge := h.challenge.Load()
+	if challenge == nil {
+		return "", func() {}, nil
+	}
+	key := strings.Join(scopes, " ")
+	g, err := h.grants.Get(ctx, key, func() (*grant, error) {
+		header, err := r.newGrant(ctx, h, challenge, scopes)
+		if err != nil {
+			h.grants.Forget(key)
+		}
+		return &grant{header: header}, err
+	})
+	if err != nil {
+		return "", nil, err
+	}
+	return g.header, func() {
+		g.expire.Do(func() {
+			h.grants.Forget(key)
+			r.client.keychain.forget(r.at) // a helper's password expires too
+		})
+	}, nil
+}
+
+func (r *remote) newGrant(ctx context.Context, h *host, challenge *transport.Challenge, scopes []string) (string, error) {
+	keys := r.client.keychain
+	found, err := keys.find(ctx, r.at)
+	switch {
+	case err != nil:
+		return "", err
+	case found.RegistryToken != "":
+		return "Bearer " + found.RegistryToken, nil
+	case challenge.Scheme == "basic" && found.isEmpty():
+		return "", nil
+	case challenge.Scheme == "basic":
+		return "Basic " + basic(found.AuthConfig), nil
+	}
+	auth := authn.Anonymous
+	if !found.isEmpty() {
+		auth = authn.FromConfig(found.AuthConfig)
+	}
+	registry, err := name.NewRegistry(h.base.Host)
+	if err != nil {
+		return "", err
+	}
+	token, err := transport.Exchange(ctx, registry, auth, h.http.Transport, scopes, challenge)
+	if err != nil {
+		return "", withoutURL(err)
+	}
+	value := token.Token
+	if token.AccessToken != "" {
+		value = token.AccessToken
+	}
+	keys.keepSecret(value)
+	return "Bearer " + value, nil
+}
+
+func basic(auth authn.AuthConfig) string {
+	return base64.StdEncoding.EncodeToString([]byte(auth.Username + ":" + auth.Password))
+}
+
+func scope(at oci.Location, actions string) string { return "repository:" + at.Path + ":" + actions }
+
+// withoutURL drops the address from a client's error. That of an upload or of
+// blob storage carries a signature.
+func withoutURL(err error) error {
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return wrapped.Err
+	}
+	return err
+}

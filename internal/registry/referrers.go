@@ -1,0 +1,80 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/multimage-build/multimage/internal/fault"
+	"github.com/multimage-build/multimage/internal/oci"
+)
+
+// ReferrersTag returns the tag under which clients list what refers to subject
+// where a repository lacks the referrers API. It is meant to move.
+func ReferrersTag(subject v1.Hash) string { return subject.Algorithm + "-" + subject.Hex }
+
+// Referrers lists the signatures and attestations that refer to subject.
+func Referrers(ctx context.Context, repo Repository, subject v1.Hash) ([]v1.Descriptor, error) {
+	list, err := repo.referrers(ctx, subject)
+	if errors.Is(err, ErrAbsent) {
+		return listedByTag(ctx, repo, subject)
+	}
+	return list, err
+}
+
+func listedByTag(ctx context.Context, repo Repository, subject v1.Hash) ([]v1.Descriptor, error) {
+	index, err := Lookup(ctx, repo, ReferrersTag(subject))
+	if index == nil {
+		return nil, err
+	}
+	return index.Manifests, nil
+}
+
+// Attach uploads those of referrers that subject does not have yet. All are
+// listed in one write, since a registry with immutable tags allows no second.
+func (c *Client) Attach(ctx context.Context, repo Repository, subject v1.Hash, referrers []*oci.Artifact) error {
+	if len(referrers) == 0 {
+		return nil
+	}
+	unlock, err := repo.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	list, err := repo.referrers(ctx, subject)
+	byTag := errors.Is(err, ErrAbsent)
+	if byTag {
+		list, err = listedByTag(ctx, repo, subject)
+	}
+	if err != nil {
+		return err
+	}
+	known := len(list)
+	for _, a := range referrers {
+		if slices.ContainsFunc(list, func(d v1.Descriptor) bool { return d.Digest == a.Digest }) {
+			continue
+		}
+		if err := c.Upload(ctx, repo, a); err != nil {
+			return err
+		}
+		entry := a.Descriptor()
+		entry.ArtifactType, entry.Annotations = cmp.Or(a.ArtifactType, string(a.Config.MediaType)), a.Annotations
+		list = append(list, entry)
+	}
+	if !byTag || len(list) == known {
+		return nil
+	}
+	index, err := oci.NewManifest(oci.Body{MediaType: types.OCIImageIndex, Manifests: list})
+	if err != nil {
+		return err
+	}
+	err = repo.PutManifest(ctx, ReferrersTag(subject), index)
+	if refusal, ok := errors.AsType[*Refusal](err); ok && !refusal.Denied() {
+		return fault.Failed.Errorf("%w", err).Hintf("this registry lists referrers under tags that begin with sha256-; let those tags move")
+	}
+	return err
+}
