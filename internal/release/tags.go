@@ -1,0 +1,108 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/multimage-build/multimage/internal/fault"
+	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/multimage-build/multimage/internal/parallel"
+	"github.com/multimage-build/multimage/internal/registry"
+)
+
+// writeTags writes one stage after another. Each looks at its tags again just
+// before, and reads them back afterwards.
+func (p *publication) writeTags(ctx context.Context) error {
+	for _, tags := range p.byRepo { // always in this order, so two runs cannot deadlock
+		if !slices.ContainsFunc(tags, func(t *tag) bool { return t.action == Written }) {
+			continue
+		}
+		unlock, err := tags[0].repo.Lock(ctx)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	for at := perArch; at <= floating; at++ {
+		// Later stages are looked at too: a tag taken meanwhile stops this one.
+		pending := slices.DeleteFunc(slices.Clone(p.tags), func(t *tag) bool { return t.stage < at || t.action != Written })
+		if !slices.ContainsFunc(pending, func(t *tag) bool { return t.stage == at }) {
+			continue
+		}
+		if err := refresh(ctx, pending); err != nil {
+			return err
+		}
+		if err := p.decideAll(ctx, pending); err != nil {
+			return err
+		}
+		if err := p.writeStage(ctx, slices.DeleteFunc(pending, func(t *tag) bool { return t.stage != at || t.action != Written })); err != nil {
+			return err
+		}
+	}
+	p.finish()
+	return nil
+}
+
+func (p *publication) writeStage(ctx context.Context, tags []*tag) error {
+	var onDisk, remote []*tag
+	for _, t := range tags {
+		if t.ref.Repo.Dir != "" {
+			onDisk = append(onDisk, t)
+		} else {
+			remote = append(remote, t)
+		}
+	}
+	for _, t := range onDisk { // they may share an index.json
+		if err := p.write(ctx, t); err != nil {
+			return err
+		}
+	}
+	return parallel.Each(ctx, remote, p.write)
+}
+
+// write judges by what the tag holds afterwards: registries word their
+// refusals in too many ways, and one may refuse what it has already stored.
+func (p *publication) write(ctx context.Context, t *tag) error {
+	want := t.part.artifact
+	refused := t.repo.PutManifest(ctx, t.ref.Tag, want.Manifest)
+	if _, considered := errors.AsType[*registry.Refusal](refused); refused != nil && !considered {
+		return blame(ctx, t.part.task, refused)
+	}
+	held, err := registry.Lookup(ctx, t.repo, t.ref.Tag)
+	switch {
+	case held != nil && held.Digest == want.Digest:
+		return nil
+	case refused != nil && held != nil:
+		err = fault.TagTaken.Errorf("%s still holds %s: %w", t.ref, held.Digest, refused).
+			Hintf("the registry keeps this tag immutable: publish under another tag, or let this one move in the registry's settings")
+	case refused != nil:
+		err = refused
+	case held != nil:
+		err = fault.TagTaken.Errorf("%s was written as %s, and now holds %s", t.ref, want.Digest, held.Digest).
+			Hintf("another job is publishing the same tag; let only one run at a time, or make tags immutable in the registry")
+	case err == nil:
+		err = fmt.Errorf("%s was accepted, but cannot be read back", t.ref)
+	}
+	return blame(ctx, t.part.task, err)
+}
+
+func (p *publication) finish() {
+	for _, s := range p.shipments {
+		for _, part := range s.parts {
+			if s.tagOf(part) == nil {
+				part.task.Done("checked " + oci.Short(part.artifact.Digest))
+			}
+		}
+		for _, t := range s.tags {
+			switch {
+			case t.stage == floating:
+			case t.action == Written:
+				t.part.task.Done("published " + oci.Short(t.part.artifact.Digest))
+			default:
+				t.part.task.Done("already published " + oci.Short(t.part.artifact.Digest))
+			}
+		}
+	}
+}
