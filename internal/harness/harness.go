@@ -49,6 +49,7 @@ var binDir string
 
 // Main is the TestMain of a package that calls Bin.
 func Main(m *testing.M) {
+	Seeded()
 	var err error
 	if binDir, err = os.MkdirTemp("", "multimage-bin-"); err != nil {
 		panic(err)
