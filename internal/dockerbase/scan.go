@@ -1,0 +1,180 @@
+package dockerbase
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// An instruction is one step of a Dockerfile, with its continuation lines
+// joined. Only what a step reads matters here; the engine judges the syntax.
+type instruction struct {
+	first, last int // its lines, counted from 0, without any here-documents
+	verb        string
+	flags       []string // each NAME=VALUE, without the dashes
+	words       []string // as written, quotes included
+}
+
+func (in instruction) flag(name string) (values []string) {
+	for _, flag := range in.flags {
+		if value, ok := strings.CutPrefix(flag, name+"="); ok {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+var (
+	directive    = regexp.MustCompile(`^\s*#\s*(\w+)\s*=\s*(\S.*?)\s*$`)
+	hereDocument = regexp.MustCompile(`^\d*<<(-?)\s*([^<]+)$`)
+)
+
+// escapeOf returns the character that continues a line.
+func escapeOf(lines []string) string {
+	for _, line := range lines {
+		match := directive.FindStringSubmatch(line)
+		if match == nil {
+			break
+		}
+		if strings.EqualFold(match[1], "escape") {
+			return match[2]
+		}
+	}
+	return `\`
+}
+
+func scan(lines []string) (list []instruction) {
+	escape := escapeOf(lines)
+	for at := 0; at < len(lines); at++ {
+		if isBlank(lines[at]) {
+			continue
+		}
+		first, text := at, strings.Builder{}
+		for ; at < len(lines); at++ {
+			if isBlank(lines[at]) {
+				continue
+			}
+			part, more := strings.CutSuffix(strings.TrimRight(lines[at], " \t"), escape)
+			if text.WriteString(part); !more {
+				break
+			}
+		}
+		in, documents := parse(text.String(), escape)
+		in.first, in.last = first, min(at, len(lines)-1)
+		for _, match := range documents {
+			name := strings.NewReplacer(`"`, "", "'", "", `\`, "").Replace(match[2])
+			end := slices.IndexFunc(lines[min(at+1, len(lines)):], func(line string) bool {
+				return line == name || match[1] == "-" && strings.TrimLeft(line, "\t") == name
+			})
+			if end < 0 {
+				return append(list, in) // the engine refuses such a file
+			}
+			at += 1 + end
+		}
+		list = append(list, in)
+	}
+	return list
+}
+
+func isBlank(line string) bool {
+	line = strings.TrimSpace(line)
+	return line == "" || line[0] == '#'
+}
+
+// parse also returns the here-documents that follow the instruction.
+func parse(text, escape string) (in instruction, documents [][]string) {
+	take := func() (word string) {
+		word, text = cutWord(text, escape)
+		return word
+	}
+	if in.verb = strings.ToUpper(take()); in.verb == "ONBUILD" { // a later stage may set it off
+		in.verb = strings.ToUpper(take())
+	}
+	for strings.HasPrefix(text, "--") {
+		in.flags = append(in.flags, take()[2:])
+	}
+	if strings.HasPrefix(text, "[") && json.Unmarshal([]byte(text), &in.words) == nil {
+		return in, nil
+	}
+	for in.words = nil; text != ""; {
+		word := take()
+		if strings.HasSuffix(word, "<<") || strings.HasSuffix(word, "<<-") {
+			word += take()
+		}
+		if match := hereDocument.FindStringSubmatch(word); match != nil && slices.Contains([]string{"RUN", "COPY", "ADD"}, in.verb) {
+			documents = append(documents, match)
+		} else {
+			in.words = append(in.words, word)
+		}
+	}
+	return in, documents
+}
+
+// cutWord splits text at the first space that is neither quoted nor escaped.
+func cutWord(text, escape string) (word, rest string) {
+	text = strings.TrimSpace(text)
+	quote, escaped := rune(0), false
+	for i, r := range text {
+		switch {
+		case escaped:
+			escaped = false
+		case string(r) == escape && quote != '\'':
+			escaped = true
+		case r == quote:
+			quote = 0
+		case quote == 0 && (r == '"' || r == '\''):
+			quote = r
+		case quote == 0 && unicode.IsSpace(r):
+			return text[:i], strings.TrimSpace(text[i:])
+		}
+	}
+	return text, ""
+}
+
+// unknown stands for text that only the engine can work out. Whatever holds it
+// is taken to read as much as it possibly could.
+const unknown = "\x00"
+
+// Values can double from one line to the next.
+const maxValue = 4096
+
+// variables are what ARG and ENV have set.
+type variables map[string]string
+
+var wordPart = regexp.MustCompile(`'[^']*'|"[^"]*"|` + reference + "|[\\\\`].?|\\$")
+
+const reference = `\$\w+|\$\{[^{}$]*\}`
+
+var quotedPart = regexp.MustCompile(reference + "|[\\\\`].?|\\$")
+
+// expand removes a word's quotes and replaces its variables.
+func (v variables) expand(word string) string {
+	text := wordPart.ReplaceAllStringFunc(word, func(part string) string {
+		switch part[0] {
+		case '\'':
+			return part[1 : len(part)-1]
+		case '"':
+			return quotedPart.ReplaceAllStringFunc(part[1:len(part)-1], v.value)
+		}
+		return v.value(part)
+	})
+	if len(text) > maxValue {
+		return unknown
+	}
+	return text
+}
+
+// value works out $NAME, ${NAME} and ${NAME:-DEFAULT}.
+func (v variables) value(part string) string {
+	name, fallback, hasFallback := strings.Cut(strings.Trim(part, "${}"), ":-")
+	value, ok := v[name]
+	switch {
+	case part[0] != '$' || !ok || strings.ContainsAny(fallback, "\"'\\`"):
+		return unknown
+	case hasFallback && value == "":
+		return fallback
+	}
+	return value
+}
