@@ -95,6 +95,30 @@ func Generate(ctx context.Context,
 	return targets.Generate(ctx, image)
 }
 
+// Load makes the images for this machine and loads them into Docker, Podman or kind.
+//
+// Without -into, it takes Docker if that answers, and otherwise Podman. An image
+// is named REGISTRY/NAME:TAG, or localhost/NAME:TAG if there is no registry.
+// Nothing is published.
+func Load(ctx context.Context,
+	into *string, // docker, podman, kind or kind:CLUSTER
+	image *string, // only the image of this name
+	json *bool, // print the result as JSON
+) error {
+	return targets.Load(ctx, into, image, json)
+}
+
+// Dist compiles binaries for Linux, macOS and Windows, with checksums.
+//
+// They go to _output/dist/BINARY-OS-ARCH, beside SHA256SUMS. The dist key of
+// image.yaml lists the OS/ARCH pairs.
+func Dist(ctx context.Context,
+	image *string, // only the image of this name
+	json *bool, // print the result as JSON
+) error {
+	return targets.Dist(ctx, image, json)
+}
+
 // Push builds and publishes each architecture's image as REGISTRY/NAME-ARCH:TAG.
 //
 // It asks once, unless -yes or CONFIRM=yes is given. GOARCH narrows it to one

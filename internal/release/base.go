@@ -23,6 +23,9 @@ type bases = parallel.Memo[oci.Ref, []v1.Descriptor]
 
 // findBase gives u its base, and fails if that has no image for u's platform.
 func (b *build) findBase(ctx context.Context, u *unit) (err error) {
+	if u.recipe != nil {
+		return b.findRecipe(ctx, u)
+	}
 	switch t := u.target; t.Base.BuiltIn {
 	case config.BaseScratch:
 		u.base = image.Scratch()
@@ -67,7 +70,7 @@ func (b *build) pullBase(ctx context.Context, t *config.Target, ref oci.Ref) (*i
 	if len(pulled.Layers) != len(pulled.ConfigFile.RootFS.DiffIDs) {
 		return nil, fmt.Errorf("base %s is damaged: its manifest and its config disagree on the number of layers", t.Base)
 	}
-	base := &image.Base{Digest: pulled.Digest, Config: *pulled.ConfigFile, Remote: t.Base.Dockerfile == nil}
+	base := &image.Base{Digest: pulled.Digest, Config: *pulled.ConfigFile, Remote: true}
 	if ref.Repo.Dir == "" { // a path would differ from one machine to the next
 		base.Name = ref.At(v1.Hash{}).String()
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/multimage-build/multimage/internal/config"
+	"github.com/multimage-build/multimage/internal/dockerbase"
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/gobuild"
 	"github.com/multimage-build/multimage/internal/image"
@@ -26,6 +27,11 @@ type build struct {
 	bases     bases
 	tools     parallel.Memo[string, gobuild.Toolchain]
 	lingering sync.WaitGroup // work that publishing need not wait for
+
+	engines    dockerbase.Engines
+	offers     parallel.Memo[oci.Ref, offer] // of the images that Dockerfiles name
+	refresh    bool                          // Dockerfile bases are built whatever the cache holds
+	unlicensed sync.Map                      // modules that the user has been told of
 }
 
 // A unit is one image on one architecture, while it is being built.
@@ -34,6 +40,8 @@ type unit struct {
 	target  *config.Target
 	request gobuild.Request
 	trees   []image.Tree
+	recipe  *dockerbase.Recipe // if the base is a Dockerfile
+	pending *pendingBase       // if that has yet to be built
 	base    *image.Base
 	draft   *image.Draft
 	notes   []*oci.Artifact // attestations
@@ -45,7 +53,7 @@ func (r *Run) newBuild(ctx context.Context, arch string, goos config.Text) (*bui
 	if err != nil {
 		return nil, err
 	}
-	b := &build{Run: r, narrowed: arch != "", assembler: image.NewAssembler(r.Cache)}
+	b := &build{Run: r, narrowed: arch != "", assembler: image.NewAssembler(r.Cache), engines: dockerbase.Engines{Host: r.Host}}
 	var requests []gobuild.Request
 	for _, img := range r.Project.Images {
 		own := slices.DeleteFunc(slices.Clone(targets), func(t *config.Target) bool { return t.Image != img })
@@ -71,11 +79,15 @@ func (r *Run) newBuild(ctx context.Context, arch string, goos config.Text) (*bui
 	if err := gobuild.CheckSystem(goos); err != nil {
 		return nil, err
 	}
-	for _, name := range gobuild.Ignored(targets[0]) {
-		r.Console.Notef("ignoring %s: only build: in image.yaml may change a binary, so that every machine gets the same one", name)
-	}
+	r.noteIgnored(targets[0])
 	b.jobs, err = gobuild.Plan(ctx, requests)
 	return b, err
+}
+
+func (r *Run) noteIgnored(t *config.Target) {
+	for _, name := range gobuild.Ignored(t) {
+		r.Console.Notef("ignoring %s: only build: in image.yaml may change a binary, so that every machine gets the same one", name)
+	}
 }
 
 // newImageBuild is newBuild, and finds the files that the images add.
@@ -88,8 +100,14 @@ func (r *Run) newImageBuild(ctx context.Context, arch string) (*build, error) {
 		if u.trees, err = b.assembler.Gather(ctx, u.target); err != nil {
 			return nil, err
 		}
+		if u.target.Base.Dockerfile != nil {
+			if u.recipe, err = dockerbase.Read(u.target); err != nil {
+				return nil, err
+			}
+		}
 	}
-	return b, nil
+	b.refresh, err = r.Host.RefreshBases()
+	return b, err
 }
 
 func (b *build) close() { b.lingering.Wait() }
@@ -112,6 +130,9 @@ func (b *build) prepare(ctx context.Context) error {
 // produce makes all but the binaries first, so that a wrong base or file is
 // reported before anything compiles.
 func (b *build) produce(ctx context.Context) error {
+	if err := b.buildBases(ctx); err != nil {
+		return err
+	}
 	if err := b.eachUnit(ctx, b.draft); err != nil {
 		return err
 	}
@@ -133,6 +154,9 @@ func (b *build) draft(ctx context.Context, u *unit) (err error) {
 
 func (b *build) assemble(ctx context.Context, u *unit) error {
 	u.task.Step("assembling")
+	if err := b.addLicenses(ctx, u); err != nil {
+		return err
+	}
 	finished, err := u.draft.Finish(ctx, u.request.Output)
 	if err != nil {
 		return err

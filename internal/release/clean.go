@@ -27,7 +27,7 @@ func (r *Run) Clean(ctx context.Context, arch string) error {
 		return nil
 	}
 	return r.withOutput(ctx, func() error {
-		err := os.RemoveAll(r.Project.Output(".tmp"))
+		err := errors.Join(os.RemoveAll(r.Project.Output(".tmp")), r.cleanDist(platform.Names(platforms)))
 		for _, img := range r.Project.Images {
 			err = errors.Join(err, r.cleanImage(ctx, img, platforms))
 		}

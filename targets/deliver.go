@@ -1,0 +1,31 @@
+package targets
+
+import (
+	"context"
+
+	"github.com/multimage-build/multimage/internal/cli"
+)
+
+// Load makes the images for this machine and loads them into Docker, Podman or kind.
+//
+// Without -into, it takes Docker if that answers, and otherwise Podman. An image
+// is named REGISTRY/NAME:TAG, or localhost/NAME:TAG if there is no registry.
+// Nothing is published.
+func Load(ctx context.Context,
+	into *string, // docker, podman, kind or kind:CLUSTER
+	image *string, // only the image of this name
+	json *bool, // print the result as JSON
+) error {
+	return cli.Mage(ctx, cli.Request{Target: "load", Into: into, Image: image, JSON: json})
+}
+
+// Dist compiles binaries for Linux, macOS and Windows, with checksums.
+//
+// They go to _output/dist/BINARY-OS-ARCH, beside SHA256SUMS. The dist key of
+// image.yaml lists the OS/ARCH pairs.
+func Dist(ctx context.Context,
+	image *string, // only the image of this name
+	json *bool, // print the result as JSON
+) error {
+	return cli.Mage(ctx, cli.Request{Target: "dist", Image: image, JSON: json})
+}
