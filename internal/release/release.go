@@ -34,15 +34,21 @@ type source interface {
 // release, and a second run finishes an interrupted one.
 func (r *Run) publish(ctx context.Context, shipments []*shipment, from source) error {
 	p := newPublication(r, shipments)
+	signing, err := r.newSigning(shipments)
+	if err != nil {
+		return err
+	}
 	start := []step{together(from.prepare, p.lookUp)}
 	if !r.Confirmed { // the right to push is not even asked for until the user agrees
 		start = []step{from.prepare, p.confirm, p.lookUp}
 	}
 	return inOrder(ctx, append(start,
+		signing.openKeys,
 		from.produce,
 		p.guard,
 		p.upload,
 		from.attach,
+		signing.sign,
 		p.writeTags,
 	)...)
 }

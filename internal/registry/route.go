@@ -1,0 +1,38 @@
+package registry
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+
+	"github.com/multimage-build/multimage/internal/oci"
+)
+
+// A Route is what another program needs to reach a repository as we do.
+type Route struct {
+	Login        authn.AuthConfig // zero if there is none
+	PlainHTTP    bool
+	Certificates []string // the host's files: *.crt to trust, *.cert and *.key to present
+}
+
+// Route returns the way to a repository in a registry.
+func (c *Client) Route(ctx context.Context, at oci.Location) (Route, error) {
+	h, err := c.host(ctx, at.Host)
+	if err != nil {
+		return Route{}, err
+	}
+	found, err := c.keychain.find(ctx, at)
+	route := Route{Login: found.AuthConfig, PlainHTTP: h.base.Scheme == "http"}
+	for _, dir := range c.options.CertDirs {
+		entries, _ := os.ReadDir(filepath.Join(dir, at.Host))
+		for _, entry := range entries {
+			route.Certificates = append(route.Certificates, filepath.Join(dir, at.Host, entry.Name()))
+		}
+	}
+	return route, err
+}
+
+// Redact removes from text every credential that this run has looked up.
+func (c *Client) Redact(text string) string { return c.keychain.redact(text) }
