@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -86,13 +87,22 @@ func (r *remote) newGrant(ctx context.Context, h *host, challenge *transport.Cha
 	if !found.isEmpty() {
 		auth = authn.FromConfig(found.AuthConfig)
 	}
-	registry, err := name.NewRegistry(h.base.Host)
+	// Exchange refuses a token service at a private address unless that is the
+	// registry's own. Another port of the same machine is as good: GitLab has that.
+	trusted := h.base.Host
+	if realm, err := url.Parse(challenge.Parameters["realm"]); err == nil && realm.Hostname() == h.base.Hostname() {
+		trusted = realm.Host
+	}
+	registry, err := name.NewRegistry(trusted)
 	if err != nil {
 		return "", err
 	}
 	token, err := transport.Exchange(ctx, registry, auth, h.http.Transport, scopes, challenge)
+	if err != nil && token != nil { // the error would repeat the answer, secrets and all
+		err = errors.New("its answer holds no token")
+	}
 	if err != nil {
-		return "", withoutURL(err)
+		return "", fmt.Errorf("the token service of %s: %w", h.name, withoutURL(err))
 	}
 	value := token.Token
 	if token.AccessToken != "" {

@@ -87,6 +87,9 @@ func (r *remote) mount(ctx context.Context, blob oci.Blob) (mounted bool, sessio
 		if mounted = status == http.StatusCreated; !mounted {
 			session = header.Get("Location")
 		}
+		if passing, ok := errors.AsType[*passingError](err); ok && passing.status >= http.StatusInternalServerError {
+			return &passingError{error: passing.error, asked: passing.asked, doubtful: true} // some registries fail on every mount
+		}
 		return err
 	})
 	return mounted, session

@@ -6,13 +6,12 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"path/filepath"
+	"strings"
 	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
-	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/parallel"
 )
@@ -28,6 +27,7 @@ const (
 type host struct {
 	name      string
 	options   Options
+	keychain  *keychain
 	base      url.URL // the scheme and the host of its API
 	http      *http.Client
 	answered  atomic.Bool
@@ -41,7 +41,7 @@ type host struct {
 func (c *Client) host(ctx context.Context, name string) (*host, error) {
 	return c.hosts.Get(ctx, name, func() (*host, error) {
 		h := &host{
-			name: name, options: c.options, base: url.URL{Host: name},
+			name: name, options: c.options, keychain: c.keychain, base: url.URL{Host: name},
 			requests: parallel.NewLimit(maxRequests), uploads: parallel.NewLimit(maxUploads),
 		}
 		if name == oci.DockerHub {
@@ -50,7 +50,7 @@ func (c *Client) host(ctx context.Context, name string) (*host, error) {
 		next := c.options.Transport
 		if next == nil {
 			var err error
-			if next, err = newTransport(name, c.options.CertDirs); err != nil {
+			if next, err = newTransport(name, c.options.CertDirs, c.options.Patience.Silence); err != nil {
 				return nil, err
 			}
 		}
@@ -71,7 +71,8 @@ func (h *host) checkRedirect(req *http.Request, via []*http.Request) error {
 }
 
 func (h *host) owns(u *url.URL) bool {
-	return u.Scheme == h.base.Scheme && (u.Host == h.base.Host || u.Scheme == "https" && u.Host == h.base.Host+":443")
+	usual := map[string]string{"https": ":443", "http": ":80"}[u.Scheme]
+	return u.Scheme == h.base.Scheme && strings.EqualFold(strings.TrimSuffix(u.Host, usual), strings.TrimSuffix(h.base.Host, usual))
 }
 
 // greet settles the scheme and learns the challenge. Plain HTTP is tried at the
@@ -98,15 +99,12 @@ func (h *host) greet(ctx context.Context) error {
 		return answers
 	}
 	var plain <-chan answer
-	if h.options.allowsHTTP(h.name) {
+	if h.allowsHTTP(h.name) {
 		plain = ping("http")
 	}
 	scheme, a := "https", <-ping("https")
 	op, isNetwork := errors.AsType[*net.OpError](a.err)
 	switch noTLS := speaksPlainHTTP(a.err) || isNetwork && op.Op == "dial"; {
-	case isTLSRefusal(a.err):
-		return fault.Failed.Errorf("%s: %w", h.name, a.err).
-			Hintf("for a private CA, save its certificate as %s, or name it in SSL_CERT_FILE", filepath.Join("~/.docker/certs.d", h.name, "ca.crt"))
 	case noTLS && plain != nil:
 		scheme, a = "http", <-plain
 	case speaksPlainHTTP(a.err):

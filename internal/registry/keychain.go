@@ -1,14 +1,18 @@
 package registry
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -83,7 +87,7 @@ func (k *keychain) read(ctx context.Context, file string, at oci.Location) (none
 	defer f.Close()
 	config := configfile.New(file)
 	if err := config.LoadFromReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop))); err != nil {
-		return none, fmt.Errorf("%s cannot be read: %w", file, err)
+		return none, fault.Failed.Errorf("%s cannot be read: %w", file, err).Hintf("mend its JSON, or remove it and log in again")
 	}
 	// Podman can hold a login for a part of a registry; the longest one wins.
 	for part := at.String(); part != at.Host; part = path.Dir(part) {
@@ -91,47 +95,70 @@ func (k *keychain) read(ctx context.Context, file string, at oci.Location) (none
 			return auth, nil
 		}
 	}
-	key := at.Host
-	if _, podmans := config.AuthConfigs[key]; key == oci.DockerHub && !podmans {
-		key = authn.DefaultAuthKey
+	helper, server := config.CredentialsStore, at.Host
+	if server == oci.DockerHub {
+		server = authn.DefaultAuthKey
 	}
-	for name := range config.AuthConfigs {
-		if strings.HasPrefix(name, at.Host+"/") { // a login for some other part
-			delete(config.AuthConfigs, name)
-		}
+	if key, ok := keyFor(config.CredentialHelpers, at.Host); ok {
+		helper, server = config.CredentialHelpers[key], key
 	}
-	helper := cmp.Or(config.CredentialHelpers[key], config.CredentialsStore)
 	if helper == "" {
-		return config.GetAuthConfig(key)
+		key, _ := keyFor(config.AuthConfigs, at.Host)
+		return config.AuthConfigs[key], nil
 	}
 	helper = "docker-credential-" + helper
 	if _, err := exec.LookPath(helper); err != nil {
 		return none, fault.Failed.Errorf("%s names the credential helper %s, which is not installed", file, helper).
 			Hintf("put %s on PATH, or take it out of that file and log in again", helper)
 	}
-	return k.helpers.Get(ctx, helperQuestion{file, at.Host}, func() (types.AuthConfig, error) { return askHelper(ctx, config, key, helper) })
+	return k.helpers.Get(ctx, helperQuestion{file, at.Host}, func() (types.AuthConfig, error) { return askHelper(ctx, helper, server) })
 }
 
-func askHelper(ctx context.Context, config *configfile.ConfigFile, key, helper string) (types.AuthConfig, error) {
-	var auth types.AuthConfig
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		auth, err = config.GetAuthConfig(key)
-		done <- err
-	}()
-	var err error
-	select {
-	case err = <-done:
-		if err == nil {
-			return auth, nil
-		}
-	case <-time.After(helperTime):
-		err = fmt.Errorf("no answer in %v", helperTime)
-	case <-ctx.Done():
-		err = context.Cause(ctx)
+// keyFor finds the entry for the whole of a host, which may be written as a URL.
+func keyFor[V any](entries map[string]V, host string) (string, bool) {
+	if _, ok := entries[host]; ok {
+		return host, true
 	}
-	return types.AuthConfig{}, fault.Failed.Errorf("the credential helper %s failed: %w", helper, err).Hintf("log in to its service again")
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		name, isURL := strings.ToLower(key), strings.Contains(key, "://")
+		if isURL {
+			_, name, _ = strings.Cut(name, "://")
+		}
+		name, rest, _ := strings.Cut(name, "/")
+		whole := isURL || slices.Contains([]string{"", "v1", "v2"}, strings.Trim(rest, "/"))
+		if whole && (name == host || host == oci.DockerHub && (name == "index.docker.io" || name == "registry-1.docker.io")) {
+			return key, true
+		}
+	}
+	return "", false
+}
+
+// askHelper speaks Docker's protocol for credential helpers. The helper keeps
+// the terminal, where it may ask for a passphrase.
+func askHelper(ctx context.Context, helper, server string) (none types.AuthConfig, _ error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, helperTime, fmt.Errorf("no answer in %v", helperTime))
+	defer cancel()
+	cmd := exec.CommandContext(ctx, helper, "get")
+	var stdout, stderr bytes.Buffer
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(server), &stdout, &stderr, time.Second
+	err := cmd.Run()
+	var answer struct{ Username, Secret string }
+	switch said := strings.TrimSpace(stdout.String()); {
+	case ctx.Err() != nil:
+		err = context.Cause(ctx)
+	case strings.HasPrefix(said, "credentials not found"):
+		return none, nil
+	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
+		said, _, _ = strings.Cut(said, "{") // a reason, but never an answer
+		err = fmt.Errorf("%w: %.600s", err, strings.TrimSpace(said+" "+stderr.String()))
+	case json.Unmarshal(stdout.Bytes(), &answer) != nil:
+		err = errors.New("its answer is not JSON")
+	case answer.Username == "<token>":
+		return types.AuthConfig{IdentityToken: answer.Secret}, nil
+	default:
+		return types.AuthConfig{Username: answer.Username, Password: answer.Secret}, nil
+	}
+	return none, fault.Failed.Errorf("the credential helper %s failed: %w", helper, err).Hintf("log in to its service again")
 }
 
 func (k *keychain) keepSecret(secrets ...string) {

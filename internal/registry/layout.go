@@ -115,6 +115,14 @@ func (l *Layout) PutManifest(ctx context.Context, key string, m *oci.Manifest) e
 	return l.writeIndex(index.Body)
 }
 
+// MoveTag writes a tag. The lock keeps anybody else from doing so meanwhile.
+func (l *Layout) MoveTag(ctx context.Context, tag string, _, to *oci.Manifest) (*oci.Manifest, error) {
+	if err := l.PutManifest(ctx, tag, to); err != nil {
+		return nil, err
+	}
+	return l.Manifest(ctx, tag)
+}
+
 func tagged(m *oci.Manifest, tag string) v1.Descriptor {
 	entry := m.Descriptor()
 	entry.Annotations = map[string]string{oci.KeyRefName: tag}

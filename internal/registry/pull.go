@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -15,9 +16,12 @@ import (
 	"github.com/multimage-build/multimage/internal/parallel"
 )
 
-// Real indexes are nested once at most. With oci.MaxEntries in all, this
-// bounds what one reference can make us read.
-const maxNesting = 3
+// With oci.MaxEntries in all, these bound what one reference can make us read.
+const (
+	maxNesting  = 3        // real indexes are nested once at most
+	maxWalkSize = 16 << 20 // of the manifests and configs below one index
+	maxReaders  = 16
+)
 
 // Blob returns a blob of repo, which is read only when it is opened.
 func Blob(repo Repository, desc v1.Descriptor) oci.Blob {
@@ -30,6 +34,31 @@ func Blob(repo Repository, desc v1.Descriptor) oci.Blob {
 type walk struct {
 	repo    Repository
 	entries atomic.Int64
+	size    atomic.Int64
+	readers parallel.Limit
+}
+
+func newWalk(repo Repository) *walk { return &walk{repo: repo, readers: parallel.NewLimit(maxReaders)} }
+
+func (w *walk) spend(size int64) error {
+	if size < 0 || size > maxWalkSize || w.size.Add(size) > maxWalkSize {
+		return fmt.Errorf("what an index in %s lists passes the limit of %d MiB of manifests and configs", w.repo.Location(), maxWalkSize>>20)
+	}
+	return nil
+}
+
+// open counts an entry's stated size before reading it, and any excess after.
+func (w *walk) open(ctx context.Context, entry v1.Descriptor) (m *oci.Manifest, err error) {
+	if err := w.spend(entry.Size); err != nil {
+		return nil, err
+	}
+	err = w.readers.Do(ctx, func() (err error) {
+		if m, err = w.repo.Manifest(ctx, entry.Digest.String()); err != nil {
+			return err
+		}
+		return w.spend(max(0, int64(len(m.Raw))-entry.Size))
+	})
+	return m, err
 }
 
 func (w *walk) enter(m *oci.Manifest, depth int) error {
@@ -41,7 +70,22 @@ func (w *walk) enter(m *oci.Manifest, depth int) error {
 
 // Pull reads every manifest below m. Blobs stay where they are until opened.
 func Pull(ctx context.Context, repo Repository, m *oci.Manifest) (*oci.Artifact, error) {
-	return (&walk{repo: repo}).pull(ctx, m, 0)
+	return newWalk(repo).pull(ctx, m, 0)
+}
+
+// PullEach is Pull for several entries, under one set of limits. It gives nil
+// for one whose manifest is absent.
+func PullEach(ctx context.Context, repo Repository, entries []v1.Descriptor) ([]*oci.Artifact, error) {
+	w := newWalk(repo)
+	return parallel.Map(ctx, entries, func(ctx context.Context, entry v1.Descriptor) (*oci.Artifact, error) {
+		m, err := w.open(ctx, entry)
+		if errors.Is(err, ErrAbsent) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		return w.pull(ctx, m, 0)
+	})
 }
 
 func (w *walk) pull(ctx context.Context, m *oci.Manifest, depth int) (a *oci.Artifact, err error) {
@@ -53,7 +97,7 @@ func (w *walk) pull(ctx context.Context, m *oci.Manifest, depth int) (a *oci.Art
 		a.Blobs = append(a.Blobs, Blob(w.repo, desc))
 	}
 	a.Children, err = parallel.Map(ctx, m.Manifests, func(ctx context.Context, entry v1.Descriptor) (*oci.Artifact, error) {
-		child, err := w.repo.Manifest(ctx, entry.Digest.String())
+		child, err := w.open(ctx, entry)
 		if err != nil {
 			return nil, err
 		}
@@ -66,13 +110,16 @@ func (w *walk) pull(ctx context.Context, m *oci.Manifest, depth int) (a *oci.Art
 // are opened and attestations left out. An image that no index entry describes
 // is given the platform of its config.
 func Entries(ctx context.Context, repo Repository, m *oci.Manifest) ([]v1.Descriptor, error) {
-	return (&walk{repo: repo}).list(ctx, m, 0)
+	return newWalk(repo).list(ctx, m, 0)
 }
 
 func (w *walk) list(ctx context.Context, m *oci.Manifest, depth int) ([]v1.Descriptor, error) {
 	if !m.IsIndex() {
 		if !isImageConfig(m.Config.MediaType) {
 			return nil, nil
+		}
+		if err := w.spend(min(m.Config.Size, oci.MaxConfigSize)); err != nil {
+			return nil, err
 		}
 		image, err := readImage(ctx, w.repo, m)
 		if err != nil {
@@ -92,7 +139,7 @@ func (w *walk) list(ctx context.Context, m *oci.Manifest, depth int) ([]v1.Descr
 		case entry.Platform != nil && !entry.MediaType.IsIndex():
 			return []v1.Descriptor{entry}, nil
 		}
-		child, err := w.repo.Manifest(ctx, entry.Digest.String())
+		child, err := w.open(ctx, entry)
 		if err != nil {
 			return nil, err
 		}

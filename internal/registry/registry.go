@@ -23,12 +23,19 @@ import (
 // other failure may be taken for that.
 var ErrAbsent = errors.New("not found")
 
+// ErrMoved means that somebody else wrote a tag while we waited to.
+var ErrMoved = errors.New("the tag has changed")
+
 // A Repository holds manifests and blobs. A key is a tag or a digest.
 type Repository interface {
 	Location() oci.Location
 	Manifest(ctx context.Context, key string) (*oci.Manifest, error)
 	// PutManifest needs all that m points to in place. To write a tag, hold Lock.
 	PutManifest(ctx context.Context, key string, m *oci.Manifest) error
+	// MoveTag is PutManifest for a tag that was just seen to hold from, or nothing
+	// if that is nil. It returns what the tag holds afterwards. A write that has to
+	// be tried again looks at the tag first, and may fail with ErrMoved.
+	MoveTag(ctx context.Context, tag string, from, to *oci.Manifest) (*oci.Manifest, error)
 	// OpenBlob returns a reader that fails unless the content matches desc.
 	OpenBlob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error)
 	HasBlob(ctx context.Context, desc v1.Descriptor) (bool, error)
@@ -69,19 +76,27 @@ func New(options Options) *Client {
 	if options.Patience == (Patience{}) {
 		options.Patience = DefaultPatience
 	}
+	if options.Notef == nil {
+		options.Notef = func(string, ...any) {}
+	}
 	return &Client{options: options, keychain: &keychain{files: options.AuthFiles}}
 }
 
 // Close waits for the client to tidy up after CheckPush.
 func (c *Client) Close() { c.background.Wait() }
 
+const (
+	pullOnly    = "pull"
+	pullAndPush = "pull,push"
+)
+
 // Reader returns a repository that asks only for the right to pull. Some
 // registries create a repository as soon as the right to push is asked for.
-func (c *Client) Reader(at oci.Location) Repository { return c.open(at, "pull") }
+func (c *Client) Reader(at oci.Location) Repository { return c.open(at, pullOnly) }
 
 // Writer returns a repository that asks for the right to push as well. That
 // also gets a straight answer about a repository that does not exist yet.
-func (c *Client) Writer(at oci.Location) Repository { return c.open(at, "pull,push") }
+func (c *Client) Writer(at oci.Location) Repository { return c.open(at, pullAndPush) }
 
 func (c *Client) open(at oci.Location, actions string) Repository {
 	if at.Dir != "" {

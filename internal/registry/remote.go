@@ -2,15 +2,12 @@ package registry
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"strings"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/multimage-build/multimage/internal/oci"
@@ -41,26 +38,32 @@ func describe(at oci.Location, key string) string {
 	return at.Tag(key).String()
 }
 
-// get reads a document. It returns ErrAbsent for a 404 from that very address,
-// and never for one from the token service.
-func (r *remote) get(ctx context.Context, path string, header http.Header, read func(*http.Response) error) error {
-	return r.do(ctx, func(h *host) error {
-		resp, err := r.send(ctx, h, request{method: http.MethodGet, path: path, header: header, expect: []int{http.StatusOK, http.StatusNotFound}})
-		if err != nil {
-			return err
-		}
-		if resp.StatusCode == http.StatusNotFound {
-			discard(resp)
-			return ErrAbsent
-		}
-		defer resp.Body.Close()
-		return read(resp)
+// get makes one attempt at reading a document. It returns ErrAbsent for a 404
+// from that very address, and never for one from the token service.
+func (r *remote) get(ctx context.Context, h *host, path string, header http.Header, read func(*http.Response) error) error {
+	resp, err := r.send(ctx, h, request{method: http.MethodGet, path: path, header: header, expect: []int{http.StatusOK, http.StatusNotFound}})
+	if err != nil {
+		return err
+	}
+	if resp.StatusCode == http.StatusNotFound {
+		discard(resp)
+		return ErrAbsent
+	}
+	defer resp.Body.Close()
+	return read(resp)
+}
+
+func (r *remote) getManifest(ctx context.Context, h *host, key string) (m *oci.Manifest, err error) {
+	err = r.get(ctx, h, "manifests/"+key, acceptManifests, func(resp *http.Response) (err error) {
+		m, err = readManifest(resp.Body, key)
+		return err
 	})
+	return m, err
 }
 
 func (r *remote) Manifest(ctx context.Context, key string) (m *oci.Manifest, err error) {
-	err = r.get(ctx, "manifests/"+key, acceptManifests, func(resp *http.Response) (err error) {
-		m, err = readManifest(resp.Body, key)
+	err = r.do(ctx, func(h *host) (err error) {
+		m, err = r.getManifest(ctx, h, key)
 		return err
 	})
 	if err != nil {
@@ -78,18 +81,19 @@ func readManifest(body io.Reader, key string) (*oci.Manifest, error) {
 	return m, err
 }
 
-func (r *remote) PutManifest(ctx context.Context, key string, m *oci.Manifest) error {
-	body := oci.NewBlob(m.MediaType, m.Raw)
-	err := r.do(ctx, func(h *host) error {
-		return h.requests.Do(ctx, func() error {
-			_, _, err := r.call(ctx, h, request{
-				method: http.MethodPut, path: "manifests/" + key, body: &body,
-				header: http.Header{"Content-Type": {string(m.MediaType)}},
-				expect: []int{http.StatusCreated, http.StatusOK, http.StatusAccepted},
-			})
-			return err
+func (r *remote) putManifest(ctx context.Context, h *host, key string, m *oci.Manifest) error {
+	return h.requests.Do(ctx, func() error {
+		_, _, err := r.call(ctx, h, request{
+			method: http.MethodPut, path: "manifests/" + key, body: new(oci.NewBlob(m.MediaType, m.Raw)),
+			header: http.Header{"Content-Type": {string(m.MediaType)}},
+			expect: []int{http.StatusCreated, http.StatusOK, http.StatusAccepted},
 		})
+		return err
 	})
+}
+
+func (r *remote) PutManifest(ctx context.Context, key string, m *oci.Manifest) error {
+	err := r.do(ctx, func(h *host) error { return r.putManifest(ctx, h, key, m) })
 	if _, refused := errors.AsType[*Refusal](err); refused && key == m.Digest.String() {
 		// A registry with immutable tags may refuse a manifest that it has.
 		if _, missing := r.Manifest(ctx, key); missing == nil {
@@ -102,52 +106,38 @@ func (r *remote) PutManifest(ctx context.Context, key string, m *oci.Manifest) e
 	return nil
 }
 
-const maxPages = 1000
-
-var nextPage = regexp.MustCompile(`<([^>]+)>;\s*rel="?next`)
-
-// pages calls read with each page of a listing.
-func (r *remote) pages(ctx context.Context, path string, read func(io.Reader) error) error {
-	for range maxPages {
-		var next []string
-		err := r.get(ctx, path, nil, func(resp *http.Response) error {
-			next = nextPage.FindStringSubmatch(resp.Header.Get("Link"))
-			return read(resp.Body)
-		})
-		if err != nil || next == nil {
-			return err
+func (r *remote) MoveTag(ctx context.Context, tag string, from, to *oci.Manifest) (held *oci.Manifest, err error) {
+	var tried, written bool
+	// look reads the tag, and reports whether it is still as it was.
+	look := func(h *host) (unchanged bool, err error) {
+		if held, err = r.getManifest(ctx, h, tag); errors.Is(err, ErrAbsent) {
+			return from == nil, nil
 		}
-		path = next[1]
+		return err == nil && from != nil && held.Digest == from.Digest, err
 	}
-	return fmt.Errorf("a listing of %s has more than the limit of %d pages", r.at, maxPages)
-}
-
-func (r *remote) Tags(ctx context.Context) (tags []string, err error) {
-	err = r.pages(ctx, "tags/list", func(body io.Reader) error {
-		var page struct{ Tags []string }
-		data, err := oci.ReadAtMost(body, oci.MaxConfigSize, "the list of tags")
-		if err == nil {
-			err = json.Unmarshal(data, &page)
+	err = r.do(ctx, func(h *host) error {
+		if tried && !written { // the wait may have been a long one
+			switch unchanged, err := look(h); {
+			case err != nil || held != nil && held.Digest == to.Digest:
+				return err
+			case !unchanged:
+				return ErrMoved
+			}
 		}
-		tags = append(tags, page.Tags...)
-		return err
-	})
-	if err != nil && !errors.Is(err, ErrAbsent) {
-		return nil, fmt.Errorf("listing the tags of %s: %w", r.at, err)
-	}
-	return tags, nil
-}
-
-func (r *remote) referrers(ctx context.Context, subject v1.Hash) (list []v1.Descriptor, err error) {
-	err = r.pages(ctx, "referrers/"+subject.String(), func(body io.Reader) error {
-		page, err := oci.ReadManifest(body)
-		if err == nil {
-			list = append(list, page.Manifests...)
+		if tried = true; !written {
+			if err := r.putManifest(ctx, h, tag, to); err != nil {
+				return err
+			}
+		}
+		written = true
+		unchanged, err := look(h)
+		if err == nil && (unchanged || held == nil) {
+			return &passingError{error: fmt.Errorf("%s was accepted, but cannot be read back", r.at.Tag(tag))}
 		}
 		return err
 	})
-	if refusal, ok := errors.AsType[*Refusal](err); ok && !refusal.Denied() {
-		return nil, ErrAbsent // some answer 400 or 405 for an API that they lack
+	if err != nil {
+		return nil, fmt.Errorf("writing %s: %w", r.at.Tag(tag), err)
 	}
-	return list, err
+	return held, nil
 }

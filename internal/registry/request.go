@@ -2,17 +2,13 @@ package registry
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
-	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
 )
 
@@ -60,7 +56,7 @@ func (r *remote) send(ctx context.Context, h *host, req request) (*http.Response
 			return resp, err
 		}
 		// Twice: the first answer may only tell us how to authenticate.
-		if resp.StatusCode == http.StatusUnauthorized && renewals < 2 && h.owns(resp.Request.URL) && h.learnChallenge(resp.Header) {
+		if resp.StatusCode == http.StatusUnauthorized && renewals < 2 && h.owns(resp.Request.URL) && (h.learnChallenge(resp.Header) || authorization != "") {
 			discard(resp)
 			expire()
 			continue
@@ -120,57 +116,4 @@ func (s sourceReader) Read(p []byte) (int, error) {
 		err = &sourceError{err}
 	}
 	return n, err
-}
-
-// A Refusal is a registry's considered no.
-type Refusal struct {
-	Status int
-	Codes  []transport.ErrorCode
-	text   string
-}
-
-func (e *Refusal) Error() string { return e.text }
-
-// Denied reports whether the refusal is about access.
-func (e *Refusal) Denied() bool {
-	return e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden
-}
-
-// explain turns a registry's error into a Refusal, with what to do about it.
-func (r *remote) explain(ctx context.Context, err error) error {
-	said, ok := errors.AsType[*transport.Error](err)
-	if !ok {
-		return err
-	}
-	refusal := &Refusal{Status: said.StatusCode}
-	text := fmt.Sprintf("%s answered %d %s", r.at.Host, said.StatusCode, http.StatusText(said.StatusCode))
-	for _, e := range said.Errors {
-		refusal.Codes = append(refusal.Codes, e.Code)
-		text += fmt.Sprintf(" (%s: %s)", e.Code, e.Message)
-	}
-	refusal.text = fmt.Sprintf("%.600s", r.client.keychain.redact(text))
-	switch {
-	case refusal.Denied():
-		return r.explainDenial(ctx, refusal)
-	case slices.Contains(refusal.Codes, transport.NameUnknownErrorCode):
-		return fault.Failed.Errorf("%w", refusal).
-			Hintf("create the repository %s first; ECR needs one for NAME and for each NAME-ARCH, unless archNaming is tag", r.at)
-	case slices.Contains(refusal.Codes, transport.BlobUploadUnknownErrorCode) || slices.Contains(refusal.Codes, transport.BlobUploadInvalidErrorCode):
-		return &passingError{error: refusal} // the upload was lost, and can start over
-	}
-	return refusal
-}
-
-func (r *remote) explainDenial(ctx context.Context, refusal *Refusal) error {
-	found, _ := r.client.keychain.find(ctx, r.at)
-	switch {
-	case found.problem != nil:
-		return fault.Failed.Errorf("%w, and there are no credentials: %w", refusal, found.problem)
-	case found.isEmpty():
-		return fault.Failed.Errorf("%w, and there are no credentials for it", refusal).
-			Hintf("run docker login %s or podman login %[1]s; some registries also answer so for a name that does not exist", r.at.Host)
-	}
-	action := r.actions[strings.LastIndex(r.actions, ",")+1:]
-	return fault.Failed.Errorf("%w to the credentials from %s", refusal, found.source).
-		Hintf("log in again with an account that may %s %s, and check that its project or namespace exists", action, r.at)
 }

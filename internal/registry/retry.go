@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -11,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/multimage-build/multimage/internal/fault"
 )
@@ -21,7 +22,7 @@ type Patience struct {
 	FirstWait    time.Duration // between attempts; it doubles each time
 	LongestWait  time.Duration
 	Silence      time.Duration // with no byte either way, an attempt has failed
-	GiveUp       time.Duration // no attempt starts this long after the first failure
+	GiveUp       time.Duration // no attempt starts once this much has passed in vain since the first failure
 	Unreachable  time.Duration // the same, for a host that has never answered
 	LongestAsked time.Duration // the cap on one Retry-After
 	TotalAsked   time.Duration // and on their sum, which counts toward nothing else
@@ -42,8 +43,13 @@ var DefaultPatience = Patience{
 // A passingError is a failure that trying again may cure.
 type passingError struct {
 	error
-	asked time.Duration // by Retry-After
+	asked    time.Duration // by Retry-After
+	idle     time.Duration // how long no byte had moved when it came
+	status   int           // of the answer, if there was one
+	doubtful bool          // it is as likely to last, so it gets only fewAttempts
 }
+
+const fewAttempts = 3
 
 func (e *passingError) Unwrap() error { return e.error }
 
@@ -52,8 +58,8 @@ func (e *passingError) Unwrap() error { return e.error }
 // request has succeeded.
 func (h *host) retry(ctx context.Context, operation func() error) error {
 	p := h.options.Patience
-	wait, totalAsked := p.FirstWait, time.Duration(0)
-	var firstFailure time.Time
+	wait := p.FirstWait
+	var totalAsked, inVain time.Duration // a long upload that breaks has not been in vain
 	for attempt := 1; ; attempt++ {
 		err := operation()
 		if err != nil && ctx.Err() != nil {
@@ -63,8 +69,8 @@ func (h *host) retry(ctx context.Context, operation func() error) error {
 		if !ok {
 			return err
 		}
-		if attempt == 1 {
-			firstFailure = time.Now()
+		if passing.doubtful && attempt >= fewAttempts {
+			return passing.error
 		}
 		limit := p.GiveUp
 		if !h.answered.Load() {
@@ -72,10 +78,11 @@ func (h *host) retry(ctx context.Context, operation func() error) error {
 		}
 		asked := min(passing.asked, p.LongestAsked)
 		pause := max(asked, wait+rand.N(wait/4+1))
-		if totalAsked += asked; attempt >= p.Attempts || time.Since(firstFailure)+pause-totalAsked > limit || totalAsked > p.TotalAsked {
-			// Not wrapped, so that an operation around this one does not retry it again.
-			return fault.Failed.Errorf("gave up on %s after %d attempts: %s", h.name, attempt, passing.Error()).
-				Hintf("check the host's name, the network and the registry's status; running the same command again is safe")
+		if totalAsked, inVain = totalAsked+asked, inVain+pause-asked; attempt > 1 {
+			inVain += passing.idle
+		}
+		if attempt >= p.Attempts || inVain > limit || totalAsked > p.TotalAsked {
+			return h.giveUp(attempt, passing)
 		}
 		h.options.Notef("%s: %v; waiting %.1fs to try again", h.name, passing, pause.Seconds())
 		select {
@@ -87,15 +94,29 @@ func (h *host) retry(ctx context.Context, operation func() error) error {
 	}
 }
 
-// busy returns a passingError if resp says to come back later.
-func busy(resp *http.Response, now time.Time) error {
+// giveUp does not wrap last, so that an operation around this one does not retry it again.
+func (h *host) giveUp(attempts int, last *passingError) error {
+	hint := "check the host's name, the network and the registry's status"
+	if last.status == http.StatusTooManyRequests {
+		hint = "the registry limits how much may be asked of it: wait, or log in to get a higher limit"
+	}
+	return fault.Failed.Errorf("gave up on %s after %d attempts: %s", h.name, attempts, last.Error()).
+		Hintf("%s; running the same command again is safe", hint)
+}
+
+// busy returns a passingError if resp says to come back later, and else nil.
+func (h *host) busy(resp *http.Response, now time.Time) *passingError {
 	switch code := resp.StatusCode; {
 	case code == http.StatusNotImplemented || code == http.StatusHTTPVersionNotSupported:
 		return nil
 	case code != http.StatusRequestTimeout && code != http.StatusTooManyRequests && code < 499:
 		return nil
 	}
-	err := &passingError{error: fmt.Errorf("answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))}
+	said, ok := errors.AsType[*transport.Error](transport.CheckError(resp))
+	if !ok {
+		said = &transport.Error{StatusCode: resp.StatusCode}
+	}
+	err := &passingError{error: errors.New(h.keychain.quote(said)), status: resp.StatusCode}
 	after := strings.TrimSpace(resp.Header.Get("Retry-After"))
 	if seconds, bad := strconv.ParseUint(after, 10, 32); bad == nil || errors.Is(bad, strconv.ErrRange) {
 		err.asked = time.Duration(seconds) * time.Second
@@ -109,14 +130,14 @@ func busy(resp *http.Response, now time.Time) error {
 }
 
 // networkError marks a failed exchange as passing, unless it is sure to recur.
-func networkError(err error) error {
+func networkError(err error, idle time.Duration) error {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
 		return fault.Failed.Errorf("%w", err).Hintf("check the spelling of the registry's host")
 	}
 	if _, local := errors.AsType[*sourceError](err); local || errors.Is(err, io.EOF) || isTLSRefusal(err) || speaksPlainHTTP(err) {
 		return err
 	}
-	return &passingError{error: err}
+	return &passingError{error: err, idle: idle}
 }
 
 // A sourceError comes from the data being uploaded, not from the network.

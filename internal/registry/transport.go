@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/multimage-build/multimage/internal/fault"
@@ -32,19 +33,21 @@ type guard struct {
 const commitBytesPerSecond = 10 << 20
 
 func (g guard) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.URL.Scheme != "https" && !g.host.options.allowsHTTP(req.URL.Host) {
+	if req.URL.Scheme != "https" && !g.host.allowsHTTP(req.URL.Host) {
 		return nil, plainHTTPError(req.URL.Host)
 	}
 	silence := g.host.options.Patience.Silence
 	ctx, cancel := context.WithCancelCause(req.Context())
 	timer := time.AfterFunc(silence, func() { cancel(fmt.Errorf("silent for %v", silence)) })
 	body := &watchedBody{ctx: ctx, timer: timer, silence: silence, cancel: cancel}
+	body.moved.Store(new(time.Now()))
 
 	req = req.Clone(ctx)
 	req.Header.Set("User-Agent", "multimage")
 	if req.Body != nil && req.Body != http.NoBody {
 		left := req.ContentLength
 		req.Body = oci.Watched(req.Body, func(n int) {
+			body.moved.Store(new(time.Now()))
 			if left -= int64(n); left > 0 {
 				timer.Reset(silence)
 			} else {
@@ -56,14 +59,19 @@ func (g guard) RoundTrip(req *http.Request) (*http.Response, error) {
 	timer.Stop()
 	if err != nil {
 		defer cancel(nil)
-		if errors.Is(err, io.EOF) {
+		switch {
+		case isTLSRefusal(err):
+			return nil, g.host.certificateError(req.URL.Host, err)
+		case errors.Is(err, io.EOF):
 			err = errors.New("the connection was closed")
 		}
 		return nil, body.explain(err)
 	}
 	g.host.answered.Store(true)
 	body.ReadCloser, resp.Body = resp.Body, body
-	if err := busy(resp, time.Now()); err != nil {
+	sent := *body.moved.Load()
+	if err := g.host.busy(resp, time.Now()); err != nil {
+		err.idle = time.Since(sent)
 		discard(resp)
 		return nil, err
 	}
@@ -77,9 +85,11 @@ type watchedBody struct {
 	cancel  context.CancelCauseFunc
 	timer   *time.Timer
 	silence time.Duration
+	moved   atomic.Pointer[time.Time] // when we last had no reason to wait
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
+	b.moved.Store(new(time.Now()))
 	b.timer.Reset(b.silence)
 	n, err := b.ReadCloser.Read(p)
 	b.timer.Stop()
@@ -93,7 +103,7 @@ func (b *watchedBody) explain(err error) error {
 	if b.ctx.Err() != nil && !errors.Is(err, io.EOF) {
 		err = context.Cause(b.ctx)
 	}
-	return networkError(err)
+	return networkError(err, time.Since(*b.moved.Load()))
 }
 
 func (b *watchedBody) Close() error {
@@ -107,10 +117,28 @@ func discard(resp *http.Response) {
 	_ = resp.Body.Close()
 }
 
-func (o Options) allowsHTTP(host string) bool {
+// allowsHTTP reports whether h, or a host that it sends us to, may be reached
+// without TLS. A registry elsewhere cannot send us to this machine's own ports.
+func (h *host) allowsHTTP(target string) bool {
+	named := h.options.Insecure
+	return isLoopback(target) && isLoopback(h.name) || slices.Contains(named, target) || slices.Contains(named, oci.Hostname(target))
+}
+
+func isLoopback(host string) bool {
 	name := oci.Hostname(host)
 	ip, err := netip.ParseAddr(name)
-	return name == "localhost" || err == nil && ip.IsLoopback() || slices.Contains(o.Insecure, host) || slices.Contains(o.Insecure, name)
+	return name == "localhost" || err == nil && ip.IsLoopback()
+}
+
+func (h *host) certificateError(target string, err error) error {
+	failed, dir := fault.Failed.Errorf("%s: %w", target, err), "~/.docker/certs.d/"+h.name
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+		return failed.Hintf("for a private CA, save its certificate as %s/ca.crt, or name it in SSL_CERT_FILE", dir)
+	}
+	if _, ours := errors.AsType[*tls.CertificateVerificationError](err); ours {
+		return failed.Hintf("check the host's name and this machine's clock, or have the registry's certificate renewed")
+	}
+	return failed.Hintf("the registry wants a client certificate: save one that it accepts as %s/client.cert and client.key", dir)
 }
 
 func plainHTTPError(host string) error {
@@ -132,7 +160,7 @@ func isTLSRefusal(err error) bool {
 
 // newTransport trusts the system's certificates, and those that Docker and
 // Podman keep for the host: *.crt to trust, *.cert and *.key to present.
-func newTransport(host string, certDirs []string) (http.RoundTripper, error) {
+func newTransport(host string, certDirs []string, silence time.Duration) (http.RoundTripper, error) {
 	settings := &tls.Config{MinVersion: tls.VersionTLS12}
 	for _, dir := range certDirs {
 		entries, _ := os.ReadDir(filepath.Join(dir, host))
@@ -145,6 +173,7 @@ func newTransport(host string, certDirs []string) (http.RoundTripper, error) {
 	}
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: silence / 2}).DialContext, // a filtered port counts as closed, not as silent
 		TLSClientConfig:     settings,
 		ForceAttemptHTTP2:   true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second},

@@ -13,18 +13,21 @@ import (
 	"github.com/multimage-build/multimage/internal/registry"
 )
 
+// isNewer reports whether version comes after the one that t is to get.
+func (t *tag) isNewer(version string) bool {
+	return semver.Compare(config.Semver(version), config.Semver(t.shipment.version)) > 0
+}
+
 // decideFloating moves a floating tag only forwards, even under -force.
 func (r *Run) decideFloating(ctx context.Context, t *tag) (Action, error) {
-	ours := config.Semver(t.shipment.version)
-	isNewer := func(version string) bool { return semver.Compare(config.Semver(version), ours) > 0 }
 	theirs := t.held.Annotations[oci.KeyVersion]
 	if config.Semver(theirs) == "" {
 		var err error
-		if theirs, err = foreignVersion(ctx, t, isNewer); err != nil {
+		if theirs, err = foreignVersion(ctx, t); err != nil {
 			return "", err
 		}
 	}
-	if !isNewer(theirs) {
+	if !t.isNewer(theirs) {
 		return Written, nil
 	}
 	r.Console.Notef("%s stays at %s, which is newer than %s", t.ref, theirs, t.shipment.version)
@@ -33,13 +36,13 @@ func (r *Run) decideFloating(ctx context.Context, t *tag) (Action, error) {
 
 // foreignVersion finds the version of what another tool left at a floating
 // tag: a newer tag with the same digest, or else the image's label.
-func foreignVersion(ctx context.Context, t *tag, isNewer func(string) bool) (string, error) {
+func foreignVersion(ctx context.Context, t *tag) (string, error) {
 	names, err := t.repo.Tags(ctx)
 	if err != nil {
 		return "", err
 	}
 	asVersion := func(name string) string { return strings.ReplaceAll(name, "_", "+") }
-	names = slices.DeleteFunc(names, func(name string) bool { return name == t.ref.Tag || !isNewer(asVersion(name)) })
+	names = slices.DeleteFunc(names, func(name string) bool { return name == t.ref.Tag || !t.isNewer(asVersion(name)) })
 	held, err := parallel.Map(ctx, names, func(ctx context.Context, name string) (*oci.Manifest, error) {
 		return registry.Lookup(ctx, t.repo, name)
 	})

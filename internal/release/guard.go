@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/platform"
@@ -23,6 +24,12 @@ func (r *Run) outlook(t *tag) string {
 	switch {
 	case t.held == nil:
 		return "new"
+	case t.part.artifact != nil && t.part.artifact.Digest == t.held.Digest:
+		return "holds " + oci.Short(t.held.Digest) + " already"
+	case t.stage == floating && t.isNewer(t.held.Annotations[oci.KeyVersion]):
+		return "stays at " + t.held.Annotations[oci.KeyVersion] + ", which is newer"
+	case t.stage == floating && config.Semver(t.held.Annotations[oci.KeyVersion]) != "":
+		return "moves from " + t.held.Annotations[oci.KeyVersion]
 	case t.stage == floating:
 		return "moves from " + oci.Short(t.held.Digest) + ", unless that is newer"
 	case r.mayReplace(t):

@@ -2,6 +2,7 @@ package release
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -38,7 +39,9 @@ func (r *Run) PinBases(ctx context.Context) ([]Pin, error) {
 			r.Console.Notef("skipping %s: its base, %s, stands for more than one image", img.Name, written)
 		case t.Base.Ref.Tag == "" && t.Base.Ref.Digest.Hex != "":
 			r.Console.Notef("skipping %s: its base has no tag to follow", img.Name)
-		case !slices.ContainsFunc(targets, func(other *config.Target) bool { return other.Base.Origin == t.Base.Origin }):
+		case !slices.ContainsFunc(targets, func(other *config.Target) bool {
+			return r.inRealFile(other.File.Base.Ref) == r.inRealFile(t.File.Base.Ref)
+		}):
 			targets = append(targets, t)
 		}
 	}
@@ -48,7 +51,10 @@ func (r *Run) PinBases(ctx context.Context) ([]Pin, error) {
 		if err != nil {
 			return Pin{}, err
 		}
-		name, _, _ := strings.Cut(t.File.Base.Ref.Value, "@sha256:")
+		name := strings.TrimSpace(t.File.Base.Ref.Value)
+		if t.Base.Ref.Digest.Hex != "" {
+			name = name[:strings.LastIndex(name, "@")]
+		}
 		if ref.Tag != "" && !strings.HasSuffix(name, ":"+ref.Tag) {
 			name += ":" + ref.Tag // the implied latest, which the next run must follow
 		}
@@ -57,8 +63,16 @@ func (r *Run) PinBases(ctx context.Context) ([]Pin, error) {
 	})
 	for i, pin := range pins {
 		if err == nil && pin.Changed {
-			err = r.Project.Rewrite(targets[i].File.Base.Ref, pin.Base)
+			err = r.Project.Rewrite(r.inRealFile(targets[i].File.Base.Ref), pin.Base)
 		}
 	}
 	return pins, err
+}
+
+// inRealFile follows a symlinked image.yaml, which must stay a link.
+func (r *Run) inRealFile(t config.Text) config.Text {
+	if real, err := filepath.EvalSymlinks(r.Project.Abs(t.Origin.File)); err == nil {
+		t.Origin.File = r.Project.Rel(real)
+	}
+	return t
 }

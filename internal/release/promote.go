@@ -44,13 +44,12 @@ func (r *Run) readRelease(ctx context.Context, img *config.Image) (f finding, _ 
 	if m == nil || !m.IsIndex() {
 		return f, fault.Failed.Errorf("%s is not a published release", ref).Hintf("set REGISTRY and TAG to one, or run release first")
 	}
-	whole, err := registry.Pull(ctx, repo, m)
-	if err != nil {
-		return f, err
-	}
 	entries, err := registry.Entries(ctx, repo, m)
 	if err != nil {
 		return f, err
+	}
+	if len(entries) == 0 {
+		return f, fault.Unfit.Errorf("%s lists no image", ref).Hintf("release it again")
 	}
 	var platforms []platform.Platform
 	for _, entry := range entries {
@@ -61,8 +60,16 @@ func (r *Run) readRelease(ctx context.Context, img *config.Image) (f finding, _ 
 		}
 		platforms = append(platforms, p)
 	}
-	images, err := parallel.Map(ctx, entries, func(ctx context.Context, entry v1.Descriptor) (*oci.Image, error) {
-		return registry.Image(ctx, repo, entry)
+	var whole *oci.Artifact
+	var images []*oci.Image
+	err = parallel.Do(ctx, func(ctx context.Context) (err error) {
+		whole, err = registry.Pull(ctx, repo, m)
+		return err
+	}, func(ctx context.Context) (err error) {
+		images, err = parallel.Map(ctx, entries, func(ctx context.Context, entry v1.Descriptor) (*oci.Image, error) {
+			return registry.Image(ctx, repo, entry)
+		})
+		return err
 	})
 	if err != nil {
 		return f, err
@@ -70,7 +77,11 @@ func (r *Run) readRelease(ctx context.Context, img *config.Image) (f finding, _ 
 	f = finding{r.newShipment(img, platforms), map[*part]origin{}}
 	f.index.artifact, f.origins[&f.index] = whole, origin{ref: ref, repo: repo}
 	for i, p := range f.parts {
-		p.artifact, f.origins[p] = images[i].Artifact, origin{ref: ref.At(images[i].Digest), repo: repo, image: images[i]}
+		o := origin{ref: ref.At(images[i].Digest), repo: repo, image: images[i]}
+		if own := img.ArchRef(img.Registry, p.platform).Repo; own != ref.Repo {
+			o.twin = r.Registry.Reader(own)
+		}
+		p.artifact, f.origins[p] = images[i].Artifact, o
 		if at := slices.IndexFunc(whole.Children, func(child *oci.Artifact) bool { return child.Digest == p.artifact.Digest }); at >= 0 {
 			whole.Children[at] = p.artifact
 		}

@@ -2,7 +2,6 @@ package release
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -41,7 +40,7 @@ func newPublication(r *Run, shipments []*shipment) *publication {
 func (p *publication) confirm(ctx context.Context) error {
 	rows, err := parallel.Map(ctx, p.tags, func(ctx context.Context, t *tag) (_ []string, err error) {
 		t.held, err = registry.Lookup(ctx, p.Registry.Reader(t.ref.Repo), t.ref.Tag)
-		if refusal, ok := errors.AsType[*registry.Refusal](err); ok && refusal.Denied() {
+		if registry.IsDenied(err) {
 			return []string{t.ref.String(), "to be looked up with the right to push"}, nil
 		}
 		if err == nil {

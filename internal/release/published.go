@@ -2,7 +2,6 @@ package release
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,7 +29,8 @@ type published struct {
 type origin struct {
 	ref   oci.Ref
 	repo  registry.Repository
-	image *oci.Image // nil for an index
+	image *oci.Image          // nil for an index
+	twin  registry.Repository // another repository that may have it, with referrers of its own
 }
 
 // PushManifest joins the published per-architecture images into an index.
@@ -113,7 +113,7 @@ func (r *Run) readParts(ctx context.Context, img *config.Image) (finding, error)
 func (r *Run) readPart(ctx context.Context, ref oci.Ref, p platform.Platform) (origin, error) {
 	o := origin{ref: ref, repo: r.Registry.Reader(ref.Repo)}
 	m, err := registry.Lookup(ctx, o.repo, ref.Tag)
-	if refusal, ok := errors.AsType[*registry.Refusal](err); ok && refusal.Denied() {
+	if registry.IsDenied(err) {
 		err = fmt.Errorf("%w; has pushArch %s been run?", err, p.Name)
 	}
 	if m == nil {

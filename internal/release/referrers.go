@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -47,41 +48,82 @@ func (f *published) attach(ctx context.Context) error {
 			if !ok || from.repo.Location() == to.repo.Location() {
 				return nil
 			}
-			return f.copyReferrers(ctx, from.repo, to.repo, to.part.artifact.Digest, 0)
+			c := &referrerCopy{Run: f.Run, from: []registry.Repository{from.repo}, to: to.repo}
+			if from.twin != nil && to.repo.Location() != s.tagOf(&s.index).ref.Repo {
+				// Some registries deny access to a repository that does not exist.
+				switch held, err := registry.Lookup(ctx, from.twin, to.part.artifact.Digest.String()); {
+				case held != nil:
+					c.from = append(c.from, from.twin)
+				case registry.IsDenied(err):
+					f.Console.Notef("%s cannot be read, so referrers that only it has are not copied", from.twin.Location())
+				case err != nil:
+					return err
+				}
+			}
+			return c.copy(ctx, to.part.artifact.Digest, 0)
 		})
 	})
 }
 
-func (r *Run) copyReferrers(ctx context.Context, from, to registry.Repository, subject v1.Hash, depth int) error {
-	list, err := registry.Referrers(ctx, from, subject)
-	if err != nil {
-		return err
-	}
-	if len(list) > 0 && depth == maxReferrerDepth {
-		return fmt.Errorf("referrers in %s are nested deeper than the limit of %d", from.Location(), maxReferrerDepth)
-	}
-	referrers, err := parallel.Map(ctx, list, func(ctx context.Context, entry v1.Descriptor) (*oci.Artifact, error) {
-		m, err := from.Manifest(ctx, entry.Digest.String())
-		if err != nil {
-			return nil, err
-		}
-		return registry.Pull(ctx, from, m)
-	})
-	if err != nil {
-		return err
-	}
-	if err := r.Registry.Attach(ctx, to, subject, referrers); err != nil {
-		return err
-	}
-	for _, referrer := range referrers {
-		if err := r.copyReferrers(ctx, from, to, referrer.Digest, depth+1); err != nil {
+// A referrerCopy takes what refers to one image into one repository.
+type referrerCopy struct {
+	*Run
+	from  []registry.Repository
+	to    registry.Repository
+	count atomic.Int64
+}
+
+func (c *referrerCopy) eachSource(f func(registry.Repository) error) error {
+	for _, from := range c.from {
+		if err := f(from); err != nil {
 			return err
 		}
 	}
-	// cosign 2 keeps what it adds under tags, not as referrers.
-	return parallel.Each(ctx, []string{".sig", ".att", ".sbom"}, func(ctx context.Context, suffix string) error {
-		return r.copyCosignTag(ctx, from, to, registry.ReferrersTag(subject)+suffix)
+	return nil
+}
+
+func (c *referrerCopy) copy(ctx context.Context, subject v1.Hash, depth int) error {
+	steps := []step{func(ctx context.Context) error { return c.copyListed(ctx, subject, depth) }}
+	for _, suffix := range []string{".sig", ".att", ".sbom"} { // cosign 2 keeps what it adds under tags
+		steps = append(steps, func(ctx context.Context) error {
+			return c.eachSource(func(from registry.Repository) error {
+				return c.copyCosignTag(ctx, from, c.to, registry.ReferrersTag(subject)+suffix)
+			})
+		})
+	}
+	return parallel.Do(ctx, steps...)
+}
+
+func (c *referrerCopy) copyListed(ctx context.Context, subject v1.Hash, depth int) error {
+	var referrers []*oci.Artifact
+	err := c.eachSource(func(from registry.Repository) error {
+		list, err := registry.Referrers(ctx, from, subject)
+		if err != nil {
+			return err
+		}
+		list = slices.DeleteFunc(list, func(entry v1.Descriptor) bool {
+			return slices.ContainsFunc(referrers, func(a *oci.Artifact) bool { return a.Digest == entry.Digest })
+		})
+		if len(list) > 0 && (depth == maxReferrerDepth || c.count.Add(int64(len(list))) > oci.MaxEntries) {
+			return fmt.Errorf("the referrers in %s pass the limit of %d to an image, or of %d levels", from.Location(), oci.MaxEntries, maxReferrerDepth)
+		}
+		found, err := registry.PullEach(ctx, from, list)
+		for i, a := range found {
+			if a != nil {
+				referrers = append(referrers, a)
+			} else if err == nil {
+				c.Console.Notef("%s lists the referrer %s, which it no longer holds", from.Location(), list[i].Digest)
+			}
+		}
+		return err
 	})
+	if err != nil {
+		return err
+	}
+	if err := c.Registry.Attach(ctx, c.to, subject, referrers); err != nil {
+		return err
+	}
+	return parallel.Each(ctx, referrers, func(ctx context.Context, a *oci.Artifact) error { return c.copy(ctx, a.Digest, depth+1) })
 }
 
 // copyCosignTag adds the signatures under a tag to those that the destination

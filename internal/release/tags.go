@@ -3,7 +3,6 @@ package release
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/multimage-build/multimage/internal/fault"
@@ -66,24 +65,32 @@ func (p *publication) writeStage(ctx context.Context, tags []*tag) error {
 // refusals in too many ways, and one may refuse what it has already stored.
 func (p *publication) write(ctx context.Context, t *tag) error {
 	want := t.part.artifact
-	refused := t.repo.PutManifest(ctx, t.ref.Tag, want.Manifest)
-	if _, considered := errors.AsType[*registry.Refusal](refused); refused != nil && !considered {
-		return blame(ctx, t.part.task, refused)
+	held, err := t.repo.MoveTag(ctx, t.ref.Tag, t.held, want.Manifest)
+	_, refused := errors.AsType[*registry.Refusal](err)
+	moved := errors.Is(err, registry.ErrMoved)
+	if refused || moved {
+		var unread error
+		held, unread = registry.Lookup(ctx, t.repo, t.ref.Tag)
+		moved = moved && unread == nil
 	}
-	held, err := registry.Lookup(ctx, t.repo, t.ref.Tag)
-	switch {
-	case held != nil && held.Digest == want.Digest:
+	if held != nil && held.Digest == want.Digest {
 		return nil
-	case refused != nil && held != nil:
-		err = fault.TagTaken.Errorf("%s still holds %s: %w", t.ref, held.Digest, refused).
+	}
+	if moved || err == nil && t.stage == floating { // somebody else's write, which the guard must see
+		t.held = held
+		if err := p.decideAll(ctx, []*tag{t}); err != nil || t.action != Written {
+			return err
+		}
+	}
+	switch {
+	case moved:
+		return p.write(ctx, t)
+	case refused && held != nil:
+		err = fault.TagTaken.Errorf("%s still holds %s: %w", t.ref, held.Digest, err).
 			Hintf("the registry keeps this tag immutable: publish under another tag, or let this one move in the registry's settings")
-	case refused != nil:
-		err = refused
-	case held != nil:
+	case err == nil:
 		err = fault.TagTaken.Errorf("%s was written as %s, and now holds %s", t.ref, want.Digest, held.Digest).
 			Hintf("another job is publishing the same tag; let only one run at a time, or make tags immutable in the registry")
-	case err == nil:
-		err = fmt.Errorf("%s was accepted, but cannot be read back", t.ref)
 	}
 	return blame(ctx, t.part.task, err)
 }

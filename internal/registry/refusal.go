@@ -1,0 +1,94 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/multimage-build/multimage/internal/fault"
+)
+
+// A Refusal is a registry's considered no.
+type Refusal struct {
+	Status int
+	Codes  []transport.ErrorCode
+	text   string
+}
+
+func (e *Refusal) Error() string { return e.text }
+
+// Denied reports whether the refusal is about access.
+func (e *Refusal) Denied() bool {
+	return e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden
+}
+
+// IsDenied reports whether err is a refusal of access.
+func IsDenied(err error) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Denied()
+}
+
+func (e *Refusal) says(codes ...transport.ErrorCode) bool {
+	return slices.ContainsFunc(e.Codes, func(code transport.ErrorCode) bool { return slices.Contains(codes, code) })
+}
+
+// quote words a registry's answer, less any credentials that it repeats.
+func (k *keychain) quote(said *transport.Error) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "answered %d %s", said.StatusCode, http.StatusText(said.StatusCode))
+	for _, e := range said.Errors {
+		fmt.Fprintf(&text, " (%s: %s)", e.Code, e.Message)
+	}
+	return fmt.Sprintf("%.600s", strings.Join(strings.Fields(k.redact(text.String())), " "))
+}
+
+// explain turns a registry's error into a Refusal, with what to do about it.
+func (r *remote) explain(ctx context.Context, err error) error {
+	said, ok := errors.AsType[*transport.Error](err)
+	if !ok {
+		return err
+	}
+	refusal := &Refusal{Status: said.StatusCode, text: r.at.Host + " " + r.client.keychain.quote(said)}
+	for _, e := range said.Errors {
+		refusal.Codes = append(refusal.Codes, e.Code)
+	}
+	failed := fault.Failed.Errorf("%w", refusal)
+	switch {
+	case refusal.Denied():
+		return r.explainDenial(ctx, refusal)
+	case refusal.says(transport.NameUnknownErrorCode):
+		return failed.Hintf("create the repository %s first; ECR needs one for NAME and for each NAME-ARCH, unless archNaming is tag, "+
+			"and Artifact Registry needs the one that follows the project", r.at)
+	case refusal.says(transport.BlobUploadUnknownErrorCode, transport.BlobUploadInvalidErrorCode):
+		return &passingError{error: refusal} // the upload was lost, and can start over
+	case refusal.says(transport.ManifestBlobUnknownErrorCode, transport.DigestInvalidErrorCode):
+		// Its storage may lag, or another run may be storing the same blob.
+		return &passingError{doubtful: true, error: failed.Hintf("the registry lost or damaged something that it was sent; run the same command again")}
+	case refusal.Status == http.StatusRequestEntityTooLarge:
+		return failed.Hintf("raise the limit on the size of a request in the registry or the proxy in front of it; a layer is sent in one piece")
+	case refusal.Status == http.StatusNotFound || refusal.Status == http.StatusMethodNotAllowed:
+		return failed.Hintf("check that %s is a repository in a container registry, and not in a read-only mirror", r.at)
+	}
+	return failed.Hintf("check the registry's rules and quota for %s", r.at)
+}
+
+func (r *remote) explainDenial(ctx context.Context, refusal *Refusal) error {
+	found, _ := r.client.keychain.find(ctx, r.at)
+	switch {
+	case found.problem != nil:
+		return fault.Failed.Errorf("%w, and there are no credentials: %w", refusal, found.problem)
+	case found.isEmpty():
+		return fault.Failed.Errorf("%w, and there are no credentials for it", refusal).
+			Hintf("run docker login %s or podman login %[1]s; some registries also answer so for a name that does not exist", r.at.Host)
+	}
+	failed := fault.Failed.Errorf("%w to the credentials from %s", refusal, found.source)
+	if r.actions == pullOnly {
+		return failed.Hintf("log in again with an account that may pull %s; some registries also answer so for a name that does not exist", r.at)
+	}
+	return failed.Hintf("log in again with an account that may push %s, and check that its project or namespace exists", r.at)
+}
