@@ -17,6 +17,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/multimage-build/multimage/internal/atomicfile"
+	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/parallel"
 )
@@ -97,7 +98,8 @@ func (c *Cache) Has(ctx context.Context, blob v1.Descriptor) bool {
 func (c *Cache) Write(fill func(io.Writer) error) (v1.Descriptor, error) {
 	f, err := atomicfile.Create(c.dir)
 	if err != nil {
-		return v1.Descriptor{}, err
+		return v1.Descriptor{}, fault.Failed.Errorf("the cache cannot be written: %w", err).
+			Hintf("free some disk space, or set XDG_CACHE_HOME (HOME on macOS) to a folder that you may write to")
 	}
 	defer f.Discard()
 	d := oci.NewDigester()

@@ -5,13 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
+	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/release"
 )
 
 // tellGitHub gives a GitHub Actions step its outputs and its summary. Names,
-// tags and digests hold nothing that either format would read as syntax.
+// references and digests hold no line break, which would end an output.
 func (c *Call) tellGitHub(result *release.Result, rows [][]string) error {
 	if result.Images[0].Platforms[0].Digest == "" {
 		return nil
@@ -20,12 +22,16 @@ func (c *Call) tellGitHub(result *release.Result, rows [][]string) error {
 	if err != nil {
 		return err
 	}
-	var outputs, table strings.Builder
+	var outputs strings.Builder
+	tags := [][]string{{"TAG", "DIGEST", "ACTION"}}
 	fmt.Fprintf(&outputs, "result=%s\n", document)
 	for _, img := range result.Images {
 		name := strings.ReplaceAll(img.Name, ".", "_") // an expression cannot name an output with a dot
 		for _, p := range img.Platforms {
 			fmt.Fprintf(&outputs, "%s-%s-digest=%s\n", name, p.Arch, p.Digest)
+		}
+		for _, tag := range img.Tags {
+			tags = append(tags, []string{tag.Reference, tag.Digest, string(tag.Action)})
 		}
 		prefixes := []string{name + "-"}
 		if len(result.Images) == 1 {
@@ -40,13 +46,31 @@ func (c *Call) tellGitHub(result *release.Result, rows [][]string) error {
 			}
 		}
 	}
-	fmt.Fprintf(&table, "### multimage %s\n\n", c.Target)
+	summary := "### multimage " + c.Target + "\n\n" + markdown(rows)
+	if len(tags) > 1 {
+		summary += markdown(tags)
+	}
+	if err := errors.Join(appendTo(c.Host.GitHubOutput, outputs.String()), appendTo(c.Host.GitHubSummary, summary)); err != nil {
+		return fault.Failed.Errorf("%s is done, but its result did not reach GitHub Actions: %w", c.Target, err).
+			Hintf("GITHUB_OUTPUT and GITHUB_STEP_SUMMARY must name files that can be written; in a container, mount them or unset them")
+	}
+	return nil
+}
+
+var markdownSyntax = regexp.MustCompile("[\\\\`*_~|<\\[&$]")
+
+// markdown returns a table whose first row is its heading.
+func markdown(rows [][]string) string {
+	var table strings.Builder
 	for i, row := range rows {
-		if fmt.Fprintf(&table, "| %s |\n", strings.ReplaceAll(strings.Join(row, " | "), "_", `\_`)); i == 0 {
-			fmt.Fprintln(&table, strings.Repeat("|---", len(row))+"|")
+		for _, cell := range row {
+			table.WriteString("| " + markdownSyntax.ReplaceAllString(cell, `\$0`) + " ")
+		}
+		if table.WriteString("|\n"); i == 0 {
+			table.WriteString(strings.Repeat("|---", len(row)) + "|\n")
 		}
 	}
-	return errors.Join(appendTo(c.Host.GitHubOutput, outputs.String()), appendTo(c.Host.GitHubSummary, table.String()+"\n"))
+	return table.String() + "\n"
 }
 
 func appendTo(path, text string) error {

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package atomicfile
+
+import "errors"
+
+func createUnseen(string, []byte) error { return errors.ErrUnsupported }
