@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"os/exec"
 	"path"
 	"slices"
@@ -20,8 +19,6 @@ import (
 	"github.com/docker/cli/cli/config/configfile"
 	"github.com/docker/cli/cli/config/types"
 	"github.com/google/go-containerregistry/pkg/authn"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
@@ -78,15 +75,14 @@ func (k *keychain) forget(at oci.Location) {
 }
 
 func (k *keychain) read(ctx context.Context, file string, at oci.Location) (none types.AuthConfig, _ error) {
-	f, err := os.Open(file)
+	data, err := readText(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return none, nil
 	} else if err != nil {
 		return none, err
 	}
-	defer f.Close()
 	config := configfile.New(file)
-	if err := config.LoadFromReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop))); err != nil {
+	if err := config.LoadFromReader(bytes.NewReader(data)); err != nil {
 		return none, fault.Failed.Errorf("%s cannot be read: %w", file, err).Hintf("mend its JSON, or remove it and log in again")
 	}
 	// Podman can hold a login for a part of a registry; the longest one wins.

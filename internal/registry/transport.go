@@ -17,6 +17,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
 )
@@ -117,11 +120,16 @@ func discard(resp *http.Response) {
 	_ = resp.Body.Close()
 }
 
+func (o Options) allowsHTTP(host string) bool { return isLoopback(host) || o.namesInsecure(host) }
+
+func (o Options) namesInsecure(host string) bool {
+	return slices.Contains(o.Insecure, host) || slices.Contains(o.Insecure, oci.Hostname(host))
+}
+
 // allowsHTTP reports whether h, or a host that it sends us to, may be reached
 // without TLS. A registry elsewhere cannot send us to this machine's own ports.
 func (h *host) allowsHTTP(target string) bool {
-	named := h.options.Insecure
-	return isLoopback(target) && isLoopback(h.name) || slices.Contains(named, target) || slices.Contains(named, oci.Hostname(target))
+	return isLoopback(target) && isLoopback(h.name) || h.options.namesInsecure(target)
 }
 
 func isLoopback(host string) bool {
@@ -187,7 +195,7 @@ func newTransport(host string, certDirs []string, silence time.Duration) (http.R
 func addCertificate(settings *tls.Config, path string) error {
 	switch filepath.Ext(path) {
 	case ".crt":
-		pem, err := os.ReadFile(path)
+		pem, err := readText(path)
 		if err != nil {
 			return err
 		}
@@ -205,4 +213,13 @@ func addCertificate(settings *tls.Config, path string) error {
 		return err
 	}
 	return nil
+}
+
+// readText returns a file as UTF-8, however an editor saved it.
+func readText(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	return data, err
 }
