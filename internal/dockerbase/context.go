@@ -71,8 +71,8 @@ func openContext(t *config.Target) (c buildContext, err error) {
 // A selection is the part of a context that some sources can read.
 type selection struct {
 	buildContext
-	files  map[string]fs.FileMode // by path in the context, with slashes
-	walked map[string]bool
+	files map[string]fs.FileMode // by path in the context, with slashes
+	seen  map[[2]string]bool     // a folder and a pattern, which links may lead to many times
 }
 
 func (s *selection) full(name string) string { return filepath.Join(s.dir, filepath.FromSlash(name)) }
@@ -110,7 +110,14 @@ func (s *selection) add(name string, mode fs.FileMode) error {
 // match selects what the parts of a pattern name below dir. Like an engine, it
 // follows links, and takes the context for the root.
 func (s *selection) match(ctx context.Context, dir string, parts []string, links int) error {
-	if len(parts) == 0 || strings.Contains(parts[0], unknown) || strings.Contains(parts[0], "**") {
+	if len(parts) > 0 && (strings.Contains(parts[0], unknown) || strings.Contains(parts[0], "**")) {
+		parts = nil
+	}
+	visit := [2]string{dir, strings.Join(parts, "/")}
+	if s.seen[visit] {
+		return nil
+	}
+	if s.seen[visit] = true; len(parts) == 0 {
 		return s.walk(ctx, dir)
 	}
 	names := []string{parts[0]}
@@ -149,10 +156,6 @@ func split(pattern string) []string {
 }
 
 func (s *selection) walk(ctx context.Context, top string) error {
-	if s.walked[top] {
-		return nil
-	}
-	s.walked[top] = true
 	return filepath.WalkDir(s.full(top), func(full string, d fs.DirEntry, err error) error {
 		if err != nil {
 			return err
@@ -188,7 +191,7 @@ func (s *selection) mayBeExcepted(dir string) bool {
 // digest hashes what the sources can read, and copies it into the folder copyTo
 // unless that is "".
 func (c buildContext) digest(ctx context.Context, copyTo string) (v1.Hash, error) {
-	s := &selection{buildContext: c, files: map[string]fs.FileMode{}, walked: map[string]bool{}}
+	s := &selection{buildContext: c, files: map[string]fs.FileMode{}, seen: map[[2]string]bool{}}
 	for _, source := range c.sources {
 		if before, _, cut := strings.Cut(source, unknown); cut {
 			source = before + unknown

@@ -21,6 +21,9 @@ import (
 	"github.com/multimage-build/multimage/internal/oci"
 )
 
+// Each is looked up in its registry.
+const maxImages = 200
+
 // A Recipe is a Dockerfile as it applies to one target.
 type Recipe struct {
 	Images []*From // that the engine will pull
@@ -88,6 +91,9 @@ func Read(t *config.Target) (*Recipe, error) {
 				r.Base = r.Images[len(r.Images)-1]
 			}
 		}
+	}
+	if len(r.Images) > maxImages {
+		return nil, at.Errorf("%s names more than the limit of %d images", file.Path, maxImages).Hintf("divide it between bases")
 	}
 	return r, nil
 }

@@ -71,7 +71,7 @@ func TestWhatADockerfileReads(t *testing.T) {
 		"ADD https://example.com/a /dir/ /to":                 "dir/x.sh,dir/y",
 		"COPY ../../a /":                                      "a",
 		"COPY . /":                                            everything,
-		"COPY * /":                                            "Dockerfile,a,b,bin/amd64,bin/arm64,c d,dir/x.sh,dir/y,l/abs,l/dir,l/loop,l/out",
+		"COPY * /":                                            everything,
 		"COPY .git/HEAD _output/made /":                       ".git/HEAD,_output/made",
 		"COPY l/dir/y l/abs l/out l/loop /":                   "a,b,dir/y,l/abs,l/dir,l/loop,l/out",
 		"ARG TARGETARCH\nCOPY bin/$TARGETARCH /":              "bin/arm64",

@@ -45,8 +45,19 @@ func escapeOf(lines []string) string {
 	return `\`
 }
 
+// An ending is a line that could close a here-document.
+type ending struct {
+	text     string
+	indented bool // tabs may come before it
+}
+
 func scan(lines []string) (list []instruction) {
-	escape := escapeOf(lines)
+	escape, endings := escapeOf(lines), map[ending][]int{}
+	for at, line := range lines {
+		for _, e := range []ending{{line, false}, {strings.TrimLeft(line, "\t"), true}} {
+			endings[e] = append(endings[e], at)
+		}
+	}
 	for at := 0; at < len(lines); at++ {
 		if isBlank(lines[at]) {
 			continue
@@ -65,13 +76,11 @@ func scan(lines []string) (list []instruction) {
 		in.first, in.last = first, min(at, len(lines)-1)
 		for _, match := range documents {
 			name := strings.NewReplacer(`"`, "", "'", "", `\`, "").Replace(match[2])
-			end := slices.IndexFunc(lines[min(at+1, len(lines)):], func(line string) bool {
-				return line == name || match[1] == "-" && strings.TrimLeft(line, "\t") == name
-			})
-			if end < 0 {
-				return append(list, in) // the engine refuses such a file
+			// With no line to end it, this was the shell's << operator.
+			ends := endings[ending{name, match[1] == "-"}]
+			if next, _ := slices.BinarySearch(ends, at+1); next < len(ends) {
+				at = ends[next]
 			}
-			at += 1 + end
 		}
 		list = append(list, in)
 	}

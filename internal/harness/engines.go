@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -82,5 +81,5 @@ func (p *Project) searchPath() string {
 			return value
 		}
 	}
-	panic(errors.New("the project has no PATH"))
+	panic("the project has no PATH")
 }
