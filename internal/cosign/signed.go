@@ -85,7 +85,7 @@ func (s *Signer) made(ctx context.Context, repo registry.Repository, m *oci.Mani
 		VerificationMaterial struct{ PublicKey struct{ Hint string } }
 	}
 	if json.Unmarshal(data, &bundle) != nil {
-		return false, nil //nolint:nilerr // whatever it is, it is not ours
+		return false, nil // whatever it is, it is not ours
 	}
 	// One with a certificate has no hint.
 	hint := bundle.VerificationMaterial.PublicKey.Hint
