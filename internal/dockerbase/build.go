@@ -55,12 +55,10 @@ func (b Builder) Build(ctx context.Context, engine Engine, r *Recipe) (*image.St
 	if err != nil {
 		return nil, err
 	}
-	// An ignore file among the copies has had its say already. Each engine reads
-	// this one in its place.
-	for _, name := range []string{".dockerignore", ".containerignore"} {
-		if err := os.WriteFile(filepath.Join(dir, dockerfileName+name), []byte("# nothing\n"), 0o666); err != nil {
-			return nil, err
-		}
+	// The engine reads this in place of any ignore file among the copies. Buildah
+	// would pass over an empty one.
+	if err := os.WriteFile(filepath.Join(dir, ignoreName), []byte(".multimage-ignores-nothing\n"), 0o666); err != nil {
+		return nil, err
 	}
 	if err := engine.build(ctx, r, dir, b.Fresh); err != nil {
 		return nil, r.explain(engine, err)
@@ -145,7 +143,7 @@ func (r *Recipe) explain(engine Engine, err error) error {
 	case lacksRuntime.MatchString(said):
 		hint = "where buildah cannot start a container, as inside another one, set BUILDAH_ISOLATION=chroot"
 	case lacksFile.MatchString(said):
-		hint = fmt.Sprintf("COPY and ADD read from the context, %s, less what .dockerignore lists; base.context names another", t.Base.Dockerfile.Context)
+		hint = fmt.Sprintf("COPY and ADD read from %q, less what .dockerignore lists; base.context chooses another folder", t.Base.Dockerfile.Context)
 	}
 	return code.Errorf("%s could not build %s for %s: %w", engine, t.Base, t.Platform, err).Hintf("%s", hint)
 }

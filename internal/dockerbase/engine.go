@@ -30,6 +30,7 @@ type Engine interface {
 // What an engine's folder holds.
 const (
 	dockerfileName = "Dockerfile"
+	ignoreName     = dockerfileName + ".dockerignore"
 	contextName    = "context"
 	archiveName    = "base.tar"
 )
@@ -129,6 +130,10 @@ func (buildah) runs(ctx context.Context, p platform.Platform) bool { return host
 func (b buildah) build(ctx context.Context, r *Recipe, dir string, fresh bool) error {
 	// Docker's format keeps HEALTHCHECK and SHELL.
 	args := append([]string{"build", "--format=docker", "--timestamp=0", "--tag=docker-archive:" + archiveName}, r.flags(fresh)...)
+	args = append(args, "--ignorefile="+ignoreName)
+	if !slices.ContainsFunc(r.Images, func(from *From) bool { return !from.IsLocal() }) {
+		args = append(args, "--pull-never") // or it would look for a registry on localhost
+	}
 	// The flag covers all that the build fetches, so all of that must allow it.
 	if len(r.Images) > 0 && !r.download && !slices.ContainsFunc(r.Images, func(from *From) bool { return !from.Plain }) {
 		args = append(args, "--tls-verify=false")

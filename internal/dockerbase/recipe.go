@@ -51,6 +51,11 @@ type From struct {
 // IsBase reports whether a FROM line names the image, and not a COPY or a mount.
 func (f *From) IsBase() bool { return f.use.verb == "FROM" }
 
+// IsLocal reports whether the image is named as those in buildah's own store are.
+func (f *From) IsLocal() bool { return f.Ref.Repo.Host == "localhost" }
+
+func (f *From) isLoose() bool { return f.Digest.Hex == "" || f.IsLocal() }
+
 // Read reads t's Dockerfile. It starts no program and opens no connection.
 func Read(t *config.Target) (*Recipe, error) {
 	file, at := t.Base.Dockerfile, config.Text{Origin: t.Base.Origin}
@@ -61,7 +66,7 @@ func Read(t *config.Target) (*Recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Recipe{target: t, lines: strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n")}
+	r := &Recipe{target: t, lines: strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")}
 	if r.context, err = openContext(t); err != nil {
 		return nil, err
 	}
@@ -100,8 +105,7 @@ func Read(t *config.Target) (*Recipe, error) {
 
 func newFrom(file string, u use) *From {
 	from := &From{Name: u.name, Origin: config.Origin{File: file, Line: u.first + 1}, Foreign: u.foreign, use: u}
-	// localhost is how buildah and Podman name what is in their own store.
-	if ref, err := oci.ParseRef(u.name); err == nil && !strings.Contains(u.name, unknown) && ref.Repo.Host != "localhost" {
+	if ref, err := oci.ParseRef(u.name); err == nil && !strings.Contains(u.name, unknown) {
 		from.Ref = ref
 	}
 	return from
@@ -131,12 +135,12 @@ func (r *Recipe) key(ctx context.Context, copyTo string) (string, error) {
 func (r *Recipe) pinned() string {
 	lines := slices.Clone(r.lines)
 	for _, from := range r.Images {
-		if from.Digest.Hex == "" {
+		if from.isLoose() {
 			continue
 		}
 		ref := oci.Ref{Repo: from.Ref.Repo, Digest: from.Digest}
 		if ref.Repo.Dir != "" { // buildah takes no digest here, and runs in another folder
-			ref = oci.Ref{Repo: ref.Repo, Tag: from.Ref.Tag}
+			ref = oci.Location{Dir: r.target.Project.Abs(ref.Repo.Dir)}.Tag(from.Ref.Tag)
 		}
 		before := `(?i:from=)`
 		if from.IsBase() {
@@ -153,8 +157,6 @@ func (r *Recipe) pinned() string {
 	return strings.Join(lines, "\n")
 }
 
-// Pinned reports whether every image has a digest. Buildah keeps one image
+// Pinned reports whether the engine gets every image by digest. Buildah keeps one image
 // under a tag, so builds that go by tags must not overlap.
-func (r *Recipe) Pinned() bool {
-	return !slices.ContainsFunc(r.Images, func(from *From) bool { return from.Digest.Hex == "" })
-}
+func (r *Recipe) Pinned() bool { return !slices.ContainsFunc(r.Images, (*From).isLoose) }

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"maps"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -123,6 +125,60 @@ func TestDockerfileFollowsItsFrom(t *testing.T) {
 	if tags := registry.Tags(); !slices.Equal(tags, []string{"tool:1"}) {
 		t.Errorf("a failed base left the tags %q", tags)
 	}
+}
+
+func TestCachedDockerfileBaseOutlastsItsRegistry(t *testing.T) {
+	t.Parallel()
+	p, registry, proxy := proxied(t, appWith("arch: [amd64]\nbase: {dockerfile: Dockerfile}"))
+	harness.Push(t, registry.Host+"/base:1", harness.Image("linux/amd64", v1.Config{}, harness.Layer(harness.File{Name: "marker"})))
+	p.Write("Dockerfile", "FROM "+proxy.Host+"/base:1\nCOPY VERSION /\n")
+	p = p.WithEngines()
+	online := p.Multimage("makeImage").OK().Stdout
+	proxy.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusForbidden) })
+	if offline := p.Multimage("makeImage").OK().Says("Dockerfile:1: taking").Omits("building").Stdout; offline != online {
+		t.Errorf("got %s, want %s", offline, online)
+	}
+}
+
+func TestDockerfileFromBuildahsOwnStore(t *testing.T) {
+	t.Parallel()
+	p := harness.NewProject(t, appWith("base: {dockerfile: Dockerfile}"), `
+-- Dockerfile --
+FROM localhost/list
+COPY . /src
+-- .dockerignore --
+VERSION
+-- Dockerfile.dockerignore --
+main.go
+-- base/Dockerfile --
+FROM scratch
+COPY marker /
+`).WithEngines()
+	makeBase := func(arch, marker, flag string) {
+		p.Write("base/marker", marker)
+		p.Run("buildah", "build", "--platform=linux/"+arch, flag, "base").OK()
+	}
+	makeBase("amd64", "amd64", "--manifest=localhost/list")
+	p.Multimage("makeImage").Exits(5).Says("localhost/list has no linux/arm64 image (it has amd64)").Omits("building")
+	makeBase("arm64", "arm64", "--manifest=localhost/list")
+	p.Multimage("makeImage").OK()
+	for _, arch := range []string{"amd64", "arm64"} {
+		files := harness.Unpack(t, savedImage(t, p, "app", arch))
+		if files["/marker"].Content != arch || files["/src/VERSION"].Size == 0 || files["/src/main.go"].Size != 0 || files["/src/.git/HEAD"].Size != 0 {
+			t.Errorf("%s holds %q", arch, slices.Sorted(maps.Keys(files)))
+		}
+	}
+
+	p.Write("Dockerfile", "FROM localhost/single\nUSER 1\n")
+	for _, marker := range []string{"one", "two"} {
+		makeBase("amd64", marker, "--tag=localhost/single")
+		p.Multimage("makeImageArch", "amd64").OK()
+		if got := harness.Unpack(t, savedImage(t, p, "app", "amd64"))["/marker"].Content; got != marker {
+			t.Errorf("the base holds %q, want %q", got, marker)
+		}
+	}
+	p.Multimage("makeImageArch", "amd64").OK().Omits("building")
+	p.Multimage("makeImage").Exits(5).Says("localhost/single has no linux/arm64 image")
 }
 
 func TestDockerfileBaseIsCachedByWhatItReads(t *testing.T) {

@@ -29,9 +29,9 @@ type build struct {
 	lingering sync.WaitGroup // work that publishing need not wait for
 
 	engines    dockerbase.Engines
-	offers     parallel.Memo[oci.Ref, offer] // of the images that Dockerfiles name
-	refresh    bool                          // Dockerfile bases are built whatever the cache holds
-	unlicensed sync.Map                      // modules that the user has been told of
+	offers     parallel.Memo[oci.Ref, dockerbase.Offer] // of the images that Dockerfiles name
+	refresh    bool                                     // Dockerfile bases are built whatever the cache holds
+	unlicensed sync.Map                                 // modules that the user has been told of
 }
 
 // A unit is one image on one architecture, while it is being built.

@@ -25,12 +25,6 @@ type pendingBase struct {
 	engine dockerbase.Engine
 }
 
-// An offer is what a Dockerfile's image holds. It is empty if that is not known.
-type offer struct {
-	Digest  v1.Hash `json:",omitzero"`
-	Entries []v1.Descriptor
-}
-
 // The engine may have a mirror or a copy, so a silent registry is not waited for.
 const fromPatience = 15 * time.Second
 
@@ -57,7 +51,7 @@ func (b *build) pinFrom(ctx context.Context, u *unit, from *dockerbase.From) err
 	if from.Ref.Repo.IsZero() {
 		return nil
 	}
-	held, err := b.offers.Get(ctx, from.Ref, func() (offer, error) { return b.lookUpFrom(ctx, from), context.Cause(ctx) })
+	held, err := b.offers.Get(ctx, from.Ref, func() (dockerbase.Offer, error) { return b.lookUpFrom(ctx, from), context.Cause(ctx) })
 	if err != nil {
 		return err
 	}
@@ -77,7 +71,10 @@ func (b *build) pinFrom(ctx context.Context, u *unit, from *dockerbase.From) err
 }
 
 // lookUpFrom falls back on the last answer, so that a cached base works offline.
-func (b *build) lookUpFrom(ctx context.Context, from *dockerbase.From) (held offer) {
+func (b *build) lookUpFrom(ctx context.Context, from *dockerbase.From) (held dockerbase.Offer) {
+	if from.IsLocal() {
+		return b.engines.Local(ctx, from.Name)
+	}
 	patient, cancel := context.WithTimeoutCause(ctx, fromPatience, errors.New("its registry does not answer"))
 	defer cancel()
 	key, repo := "dockerfile image\n"+from.Ref.String(), registry.Cached(b.Registry.Reader(from.Ref.Repo), b.Cache)
@@ -90,7 +87,7 @@ func (b *build) lookUpFrom(ctx context.Context, from *dockerbase.From) (held off
 		cache.Store(b.Cache, key, held)
 		return held
 	}
-	held, known := cache.Load[offer](b.Cache, key)
+	held, known := cache.Load[dockerbase.Offer](b.Cache, key)
 	switch {
 	case ctx.Err() != nil:
 	case known && !errors.Is(err, registry.ErrAbsent):
@@ -99,7 +96,7 @@ func (b *build) lookUpFrom(ctx context.Context, from *dockerbase.From) (held off
 	default:
 		b.Console.Notef("%s: leaving %s to the engine, so a change to it will go unnoticed: %v", from.Origin, from.Name, err)
 	}
-	return offer{}
+	return dockerbase.Offer{}
 }
 
 // buildBases runs the engine for each base that the cache lacks.
@@ -138,7 +135,7 @@ func (b *build) buildBases(ctx context.Context) error {
 
 func (b *build) useStored(ctx context.Context, u *unit, stored *image.Stored) error {
 	u.base = &image.Base{Config: stored.Config}
-	if from := u.recipe.Base; from != nil && from.Digest.Hex != "" && from.Ref.Repo.Dir == "" {
+	if from := u.recipe.Base; from != nil && from.Digest.Hex != "" && from.Ref.Repo.Dir == "" && !from.IsLocal() {
 		u.base.Name, u.base.Digest = from.Ref.At(v1.Hash{}).String(), from.Digest
 	}
 	for _, layer := range stored.Layers {
