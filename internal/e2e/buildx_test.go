@@ -48,7 +48,7 @@ func TestBuildxTakesOverFromABrokenBuildah(t *testing.T) {
 				t.Errorf("the %s driver: want %q, and no main.go, in\n%s", driver, call, calls)
 			}
 		}
-		if files := harness.Unpack(t, savedImage(t, p, "app", "arm64")); files["/made"].Content != "by buildx" || files["/usr/local/bin/app"].Size == 0 {
+		if files := harness.Unpack(t, savedApp(t, p, "arm64")); files["/made"].Content != "by buildx" || files["/usr/local/bin/app"].Size == 0 {
 			t.Errorf("the %s driver: the image holds %d files, but not both the base's and the binary", driver, len(files))
 		}
 		if p.Multimage("makeImage").OK(); p.Read("../home/calls") != calls {

@@ -18,17 +18,17 @@ import (
 	"github.com/multimage-build/multimage/internal/harness"
 )
 
-// savedImage returns one architecture's image from the layout that makeImage left.
-func savedImage(t *testing.T, p *harness.Project, name, arch string) v1.Image {
+// savedApp returns one architecture of app from the layout that makeImage left.
+func savedApp(t *testing.T, p *harness.Project, arch string) v1.Image {
 	t.Helper()
-	top := harness.Must(layout.ImageIndexFromPath(p.Path("_output/" + name + "/oci")))
+	top := harness.Must(layout.ImageIndexFromPath(p.Path("_output/app/oci")))
 	index := harness.Must(top.ImageIndex(harness.Must(top.IndexManifest()).Manifests[0].Digest))
 	for _, entry := range harness.Must(index.IndexManifest()).Manifests {
 		if entry.Platform.Architecture == arch {
 			return harness.Must(index.Image(entry.Digest))
 		}
 	}
-	t.Fatalf("%s has no %s image", name, arch)
+	t.Fatalf("app has no %s image", arch)
 	return nil
 }
 
@@ -114,7 +114,7 @@ func TestDockerfileFollowsItsFrom(t *testing.T) {
 	for _, marker := range []string{"one", "two"} {
 		pushTool(t, p, from, marker, runtime.GOARCH)
 		p.Multimage("makeImage").OK().Says("building")
-		if got := harness.Unpack(t, savedImage(t, p, "app", runtime.GOARCH))["/marker"].Content; got != marker {
+		if got := harness.Unpack(t, savedApp(t, p, runtime.GOARCH))["/marker"].Content; got != marker {
 			t.Errorf("the base holds %q, want %q", got, marker)
 		}
 	}
@@ -163,7 +163,7 @@ COPY marker /
 	makeBase("arm64", "arm64", "--manifest=localhost/list")
 	p.Multimage("makeImage").OK()
 	for _, arch := range []string{"amd64", "arm64"} {
-		files := harness.Unpack(t, savedImage(t, p, "app", arch))
+		files := harness.Unpack(t, savedApp(t, p, arch))
 		if files["/marker"].Content != arch || files["/src/VERSION"].Size == 0 || files["/src/main.go"].Size != 0 || files["/src/.git/HEAD"].Size != 0 {
 			t.Errorf("%s holds %q", arch, slices.Sorted(maps.Keys(files)))
 		}
@@ -173,7 +173,7 @@ COPY marker /
 	for _, marker := range []string{"one", "two"} {
 		makeBase("amd64", marker, "--tag=localhost/single")
 		p.Multimage("makeImageArch", "amd64").OK()
-		if got := harness.Unpack(t, savedImage(t, p, "app", "amd64"))["/marker"].Content; got != marker {
+		if got := harness.Unpack(t, savedApp(t, p, "amd64"))["/marker"].Content; got != marker {
 			t.Errorf("the base holds %q, want %q", got, marker)
 		}
 	}
@@ -207,21 +207,21 @@ one
 	builds("after edits that it cannot see", false)
 	p.Write("etc/app.conf", "two")
 	builds("after an edit to a copied file", true)
-	files := harness.Unpack(t, savedImage(t, p, "app", "amd64"))
+	files := harness.Unpack(t, savedApp(t, p, "amd64"))
 	if conf := files["/etc/app/app.conf"]; conf.Content != "two" || conf.Mode&0o777 != 0o644 || files["/etc/app/app.conf.bak"].Name != "" {
 		t.Errorf("the image holds %v", files)
 	}
 	builds("when asked to", true, "REFRESH_BASES=yes")
 	p.With("REFRESH_BASES=perhaps").Multimage("makeImage").Exits(2).Says("REFRESH_BASES")
 
-	before := harness.Must(savedImage(t, p, "app", "amd64").Manifest()).Layers[0].Digest
+	before := harness.Must(savedApp(t, p, "amd64").Manifest()).Layers[0].Digest
 	blob := filepath.Join(p.Home, ".cache/multimage/content/blob-"+before.Hex)
 	harness.Must(0, os.WriteFile(blob, []byte("damaged"), 0o666))
 	builds("with a damaged layer", true)
 	harness.Must(0, os.Remove(blob))
 	builds("with a trimmed layer", true)
 	builds("with nothing changed", false)
-	if after := harness.Unpack(t, savedImage(t, p, "app", "amd64")); after["/etc/app/app.conf"].Content != "two" {
+	if after := harness.Unpack(t, savedApp(t, p, "amd64")); after["/etc/app/app.conf"].Content != "two" {
 		t.Errorf("the image holds %v", after)
 	}
 }

@@ -124,7 +124,7 @@ func TestLicensesOfEveryLinkedModule(t *testing.T) {
 		}
 		for _, arch := range []string{"amd64", "arm64"} {
 			got, want := map[string]string{}, maps.Clone(want)
-			for path, file := range harness.Unpack(t, savedImage(t, p, "app", arch)) {
+			for path, file := range harness.Unpack(t, savedApp(t, p, arch)) {
 				if name, ok := strings.CutPrefix(path, "/LICENSES/"); ok && file.Typeflag == tar.TypeReg {
 					got[name] = file.Content
 				}
@@ -136,7 +136,7 @@ func TestLicensesOfEveryLinkedModule(t *testing.T) {
 				t.Errorf("%s, %s: got\n%.30q\nwant\n%.30q", how, arch, got, want)
 			}
 		}
-		return harness.Must(savedImage(t, p, "app", "arm64").Manifest()).Layers[0].Digest.String()
+		return harness.Must(savedApp(t, p, "arm64").Manifest()).Layers[0].Digest.String()
 	}
 	plain := check("not vendored")
 	p.Run("go", "-C", "images/app", "mod", "vendor").OK()
@@ -172,7 +172,7 @@ package lib
 	}
 	p := harness.NewProject(t, archive)
 	p.Multimage("makeImage").OK().Says("example.com/one has no licence").Omits("example.com/lib has no")
-	files := harness.Unpack(t, savedImage(t, p, "app", "amd64"))
+	files := harness.Unpack(t, savedApp(t, p, "amd64"))
 	if got := files["/L/example.com/lib/LICENSES/MIT.txt"].Content + files["/L/example.com/lib@local/LICENSES/MIT.txt"].Content; got != "one\ntwo\n" {
 		t.Errorf("the two licences are %q", got)
 	}
