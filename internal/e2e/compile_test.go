@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -8,17 +9,19 @@ import (
 	"github.com/multimage-build/multimage/internal/harness"
 )
 
-// watchGo puts a go command on PATH that notes when each build starts and
-// ends. Given a body, it runs that in place of the build.
+// watchGo puts a go command on PATH that notes when each build starts and ends.
+// For a build it runs the shell code in body, where $go is the real command.
 func watchGo(t *testing.T, p *harness.Project, body string) (_ *harness.Project, log func() []string) {
 	t.Helper()
-	real := harness.Must(exec.LookPath("go"))
-	if body == "" {
-		body = real + ` "$@"`
-	}
-	p.Write("../watch/go", `#!/bin/sh
-[ "$1" = build ] || exec `+real+` "$@"
-echo "start $GOARCH" >>`+p.Path("../builds")+"\n"+body+"\nstatus=$?\necho end >>"+p.Path("../builds")+"\nexit $status\n")
+	p.Write("../watch/go", fmt.Sprintf(`#!/bin/sh
+go=%q log=%q
+[ "$1" = build ] || exec "$go" "$@"
+echo "start $GOARCH" >>"$log"
+%s
+status=$?
+echo end >>"$log"
+exit $status
+`, harness.Must(exec.LookPath("go")), p.Path("../builds"), body))
 	path := p.Run("sh", "-c", "printf %s \"$PATH\"").Stdout
 	return p.With("PATH=" + p.Path("../watch") + ":" + path), func() []string { return strings.Split(strings.TrimSpace(p.Read("../builds")), "\n") }
 }
@@ -26,7 +29,7 @@ echo "start $GOARCH" >>`+p.Path("../builds")+"\n"+body+"\nstatus=$?\necho end >>
 func TestOneGoBuildServesAllBinariesOfAModule(t *testing.T) {
 	t.Parallel()
 	const program = "package main\n\nfunc main() {}\n"
-	p, log := watchGo(t, harness.NewProject(t, "-- go.mod --\nmodule m\n-- cmd/a/a.go --\n"+program+"-- cmd/b/b.go --\n"+program+"-- cmd/c/c.go --\n"+program), "")
+	p, log := watchGo(t, harness.NewProject(t, "-- go.mod --\nmodule m\n-- cmd/a/a.go --\n"+program+"-- cmd/b/b.go --\n"+program+"-- cmd/c/c.go --\n"+program), `"$go" "$@"`)
 	p.Multimage("build").OK().Says("_output/a/a-amd64", "_output/c/c-arm64")
 	if lines := log(); len(lines) != 4 {
 		t.Errorf("want one build for each of two architectures, got %q", lines)

@@ -11,45 +11,80 @@ import (
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/gobuild"
 	"github.com/multimage-build/multimage/internal/parallel"
+	"github.com/multimage-build/multimage/internal/platform"
 )
 
 // compile runs the jobs, and calls next on each unit as soon as its binaries are
 // ready. The binaries cannot change until next has returned for all of them.
 func (b *build) compile(ctx context.Context, next func(context.Context, *unit) error) error {
 	return b.WithRunner(ctx, len(b.jobs), func(runner gobuild.Runner) error {
-		g, ctx := errgroup.WithContext(ctx)
-		units, waitsFor := map[*config.Target]*unit{}, map[*config.Target]*atomic.Int32{}
-		proceed := func(u *unit) { g.Go(func() error { return u.blame(ctx, next(ctx, u)) }) }
+		g, groupCtx := errgroup.WithContext(ctx)
+		c := &compilation{runner: runner, turns: parallel.NewLimit(runner.Budget.Jobs), units: map[*config.Target]*waiting{}}
+		c.proceed = func(u *unit) { g.Go(func() error { return u.blame(groupCtx, next(groupCtx, u)) }) }
 		for _, u := range b.units {
-			units[u.target], waitsFor[u.target] = u, new(atomic.Int32)
-			if len(u.binaries) == 0 {
-				proceed(u)
+			if c.units[u.target] = (&waiting{unit: u}); len(u.binaries) == 0 {
+				c.proceed(u)
 			}
 		}
+		batches := map[batch][]*gobuild.Job{}
 		for _, job := range b.jobs {
+			key := batch{job.Platform, job.Targets[0].Build.Toolchain}
+			batches[key] = append(batches[key], job)
 			for _, t := range job.Targets {
-				waitsFor[t].Add(1)
+				c.units[t].jobs.Add(1)
 			}
 		}
-		turns := parallel.NewLimit(runner.Budget.Jobs)
-		for _, job := range b.jobs {
+		for _, jobs := range batches {
 			g.Go(func() error {
-				err := turns.Do(ctx, func() error {
-					for _, t := range job.Targets {
-						units[t].task.Step("compiling")
-					}
-					return runner.Run(ctx, job)
-				})
-				for _, t := range job.Targets {
-					if blame(ctx, units[t].task, err) == nil && waitsFor[t].Add(-1) == 0 {
-						proceed(units[t])
-					}
+				env, save := b.restoreGoCache(groupCtx, jobs[0])
+				run := func(ctx context.Context, job *gobuild.Job) error { return c.run(ctx, job, env) }
+				// The first job goes alone, or each would compile the standard library.
+				if err := run(groupCtx, jobs[0]); err != nil {
+					return err
 				}
-				return err
+				if err := parallel.Each(groupCtx, jobs[1:], run); err != nil {
+					return err
+				}
+				b.lingering.Go(func() { save(ctx) })
+				return nil
 			})
 		}
 		return g.Wait()
 	})
+}
+
+// A batch is the jobs that can share compiled packages.
+type batch struct {
+	platform  platform.Platform
+	toolchain string
+}
+
+// A compilation follows which units still wait for a job.
+type compilation struct {
+	runner  gobuild.Runner
+	turns   parallel.Limit
+	units   map[*config.Target]*waiting
+	proceed func(*unit)
+}
+
+type waiting struct {
+	*unit
+	jobs atomic.Int32
+}
+
+func (c *compilation) run(ctx context.Context, job *gobuild.Job, env []string) error {
+	err := c.turns.Do(ctx, func() error {
+		for _, t := range job.Targets {
+			c.units[t].task.Step("compiling")
+		}
+		return c.runner.Run(ctx, job, env...)
+	})
+	for _, t := range job.Targets {
+		if u := c.units[t]; blame(ctx, u.task, err) == nil && u.jobs.Add(-1) == 0 {
+			c.proceed(u.unit)
+		}
+	}
+	return err
 }
 
 // WithRunner calls use with a runner for that many jobs, while no other run

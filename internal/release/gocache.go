@@ -1,0 +1,47 @@
+package release
+
+import (
+	"context"
+	"errors"
+
+	"github.com/multimage-build/multimage/internal/console"
+	"github.com/multimage-build/multimage/internal/gobuild"
+	"github.com/multimage-build/multimage/internal/gocache"
+)
+
+// restoreGoCache fetches the compiler's cache for job's architecture from
+// CACHE_REPO. It returns the variables that make the go command use it, and a
+// function to call after a successful build. The cache only saves time, so no
+// failure of it is more than a note.
+func (b *build) restoreGoCache(ctx context.Context, job *gobuild.Job) (env []string, save func(context.Context)) {
+	save = func(context.Context) {}
+	if b.Project.CacheRepo.IsZero() {
+		return nil, save
+	}
+	tools, err := b.toolchain(ctx, job.Targets[0])
+	if err != nil || tools.CacheProg != "" {
+		b.Console.Notef("CACHE_REPO is not used for %s: GOCACHEPROG has charge of the compiler's cache", job.Platform.Name)
+		return nil, save
+	}
+	shelf := gocache.NewShelf(b.Session, b.Project, tools.Version, job.Settings.Get("GOOS"), job.Platform.Name)
+	task := b.Console.Task("go-cache", job.Platform.Name)
+	task.Step("restoring")
+	size, err := shelf.Restore(ctx)
+	if err != nil && !errors.Is(err, gocache.ErrDamaged) {
+		task.Done("not used")
+		b.Console.Notef("compiling without CACHE_REPO: %v", err)
+		return nil, save
+	}
+	if err != nil {
+		b.Console.Notef("compiling without some of %s: %v", shelf.Ref, err)
+	}
+	task.Done("restored " + console.Size(size))
+	return []string{"GOCACHE=" + shelf.Dir}, func(ctx context.Context) {
+		switch size, err := shelf.Save(ctx); {
+		case err != nil:
+			b.Console.Notef("the compiler's cache for %s was not saved: %v", job.Platform.Name, err)
+		case size > 0:
+			task.Done("saved " + console.Size(size))
+		}
+	}
+}
