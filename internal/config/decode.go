@@ -88,17 +88,18 @@ func (d document) decodeOver(file *File) error {
 
 type decoder struct {
 	document
-	values int
+	values, bytes int
 }
 
 // follow resolves an alias, and counts the value against the limit.
 func (d *decoder) follow(n *yaml.Node) (*yaml.Node, error) {
-	if d.values++; d.values > maxValues {
-		return nil, d.at(n).Errorf("the file has more than the limit of %d values, counting each use of an alias", maxValues).
-			Hintf("use fewer aliases, or list a folder in place of its files")
-	}
+	at := d.at(n)
 	if n.Kind == yaml.AliasNode {
-		return n.Alias, nil
+		n = n.Alias
+	}
+	if d.values, d.bytes = d.values+1, d.bytes+len(n.Value); d.values > maxValues || d.bytes > maxFileSize {
+		return nil, at.Errorf("with its aliases written out, the file passes the limit of %d values or the limit of %d MiB", maxValues, maxFileSize>>20).
+			Hintf("use fewer aliases, or list a folder in place of its files")
 	}
 	return n, nil
 }
@@ -223,6 +224,7 @@ func (d *decoder) pairs(n *yaml.Node, key string, set func(name, value *yaml.Nod
 	}
 	lines := map[string]int{}
 	for _, pair := range own {
+		d.bytes += len(pair[0].Value)
 		name, err := set(pair[0], pair[1])
 		if err != nil {
 			return err

@@ -66,6 +66,10 @@ func ReadManifest(r io.Reader) (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
+	var count struct{ Manifests, Layers []struct{} } // takes no memory, however long
+	if json.Unmarshal(raw, &count) == nil && len(count.Manifests)+len(count.Layers) > MaxEntries {
+		return nil, fmt.Errorf("the manifest has more than the limit of %d entries", MaxEntries)
+	}
 	m := &Manifest{Raw: raw, Digest: DigestOf(raw)}
 	if err := json.Unmarshal(raw, &m.Body); err != nil {
 		// Not wrapped: a short document must not pass for a dropped connection.
@@ -74,8 +78,6 @@ func ReadManifest(r io.Reader) (*Manifest, error) {
 	switch {
 	case m.SchemaVersion != 2:
 		return nil, fmt.Errorf("the manifest has schema version %d; only 2 is supported", m.SchemaVersion)
-	case len(m.Manifests)+len(m.Layers) > MaxEntries:
-		return nil, fmt.Errorf("the manifest has more than the limit of %d entries", MaxEntries)
 	case m.Config.Digest.Hex == "":
 		m.MediaType = cmp.Or(m.MediaType, types.OCIImageIndex)
 	default:
