@@ -1,0 +1,141 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// A contender is one way to release the workload.
+type contender struct {
+	name    string
+	id      string // its folder, and its path in the registry
+	needs   []string
+	goCache string // contenders that compile with the same flags share one
+	script  string
+}
+
+const koBuild = `KO_DOCKER_REPO=$REGISTRY/controller KO_DEFAULTBASEIMAGE=$BASEIMAGE ko build --bare --sbom=none --tags="$TAG" .`
+
+var (
+	program    = contender{"multimage", "program", nil, "ours", `exec multimage release`}
+	viaMage    = contender{"multimage through Mage", "mage", nil, "ours", `exec mage release`}
+	ko         = contender{"ko", "ko", []string{"ko"}, "peers", koBuild}
+	koCached   = contender{"ko with KOCACHE", "kocache", []string{"ko"}, "peers", `KOCACHE=$XDG_CACHE_HOME/ko ` + koBuild}
+	goreleaser = contender{"GoReleaser", "goreleaser", []string{"goreleaser"}, "peers",
+		`sed "s|BASEIMAGE|$BASEIMAGE|" .goreleaser.yaml | GORELEASER_CURRENT_TAG=$TAG goreleaser release -f - --clean --skip=validate,announce,archive`}
+	makeCrane = contender{"Make with crane", "make", []string{"make", "crane"}, "peers", `exec make release`}
+	floor     = contender{"go build", "floor", []string{"make"}, "peers", `exec make -j2 build`}
+	// tunedFloor shows what is left when multimage's compiler settings are taken away.
+	tunedFloor = contender{"go build, our settings", "tuned", []string{"make"}, "ours",
+		`GOGC=off GOMEMLIMIT=3GiB exec make -j2 build FLAGS=-gcflags=all=-dwarf=false`}
+)
+
+// An entrant is a contender with a checkout of its own.
+type entrant struct {
+	contender
+	lab   *lab
+	dir   string
+	tag   string
+	extra []string
+}
+
+// enter gives a checkout of the workload to each contender whose programs are
+// installed.
+func (l *lab) enter(registry string, contenders ...contender) (entrants []*entrant, _ error) {
+	for _, c := range contenders {
+		if i := slices.IndexFunc(c.needs, func(p string) bool { _, err := exec.LookPath(p); return err != nil }); i >= 0 {
+			log.Printf("skipping %s: %s is not on PATH", c.name, c.needs[i])
+			continue
+		}
+		top, err := os.MkdirTemp(l.dir, c.id+"-")
+		if err != nil {
+			return nil, err
+		}
+		e := &entrant{contender: c, lab: l, dir: filepath.Join(top, "controller"), extra: []string{
+			"REGISTRY=" + registry + "/" + filepath.Base(top), "BASEIMAGE=" + registry + l.base,
+			"XDG_CACHE_HOME=" + filepath.Join(top, "cache"), "MAGEFILE_CACHE=" + filepath.Join(top, "cache", "mage"),
+			"GOCACHE=" + filepath.Join(l.results, "go-"+c.goCache),
+		}}
+		if _, err := l.sh(top, e.extra, `cp -R "$ROOT/bench/workload" controller && cd controller && `+adopt); err != nil {
+			return nil, err
+		}
+		if err := e.edit(); err != nil {
+			return nil, err
+		}
+		entrants = append(entrants, e)
+	}
+	return entrants, nil
+}
+
+// adopt makes the working directory a repository that mage works in.
+const adopt = `git init -q && git remote add origin https://example.com/bench.git && multimage init -from="$ROOT" && git add -A && git commit -qm start`
+
+func (e *entrant) env() []string { return append(slices.Clone(e.extra), "TAG="+e.tag) }
+
+func (e *entrant) sh(script string) error {
+	_, err := e.lab.sh(e.dir, e.env(), script)
+	return err
+}
+
+// edit commits a line that no cache has seen, as a new version.
+func (e *entrant) edit() error {
+	e.tag = fmt.Sprintf("v1.0.%d", time.Now().UnixMicro())
+	return e.sh(`sed -i.bak "s/\"edit [^\"]*\"/\"edit $TAG\"/" main.go && rm main.go.bak && git commit -qam edit && git tag "$TAG"`)
+}
+
+// forget leaves e as a new runner is: with modules, and nothing else.
+func (e *entrant) forget() error {
+	e.extra = append(e.extra, "GOCACHE="+filepath.Join(filepath.Dir(e.dir), "cache", "go-build"))
+	if err := e.sh(`rm -rf "$XDG_CACHE_HOME" _output out dist`); err != nil {
+		return err
+	}
+	return e.edit()
+}
+
+// A race is one case, with each contender's times.
+type race struct {
+	name    string
+	results []result
+}
+
+type result struct {
+	contender string
+	times     []time.Duration
+}
+
+func median(times []time.Duration) time.Duration {
+	sorted := slices.Sorted(slices.Values(times))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// race times the entrants in turn, starting each round with the next one, so
+// that a change in the machine's speed falls on all alike. before is not timed.
+func (l *lab) race(name string, entrants []*entrant, warmUps, runs int, before func(*entrant) error) error {
+	r := race{name, make([]result, len(entrants))}
+	for round := -warmUps; round < runs; round++ {
+		for turn := range entrants {
+			i := (turn + round + warmUps) % len(entrants)
+			e := entrants[i]
+			if err := before(e); err != nil {
+				return err
+			}
+			took, err := l.time(e.dir, e.env(), e.script)
+			if err != nil {
+				return err
+			}
+			if r.results[i].contender = e.name; round >= 0 {
+				r.results[i].times = append(r.results[i].times, took)
+			}
+		}
+	}
+	for _, result := range r.results {
+		log.Printf("%s, %s: %s (%s to %s)", name, result.contender, seconds(median(result.times)), seconds(slices.Min(result.times)), seconds(slices.Max(result.times)))
+	}
+	l.races = append(l.races, r)
+	return nil
+}

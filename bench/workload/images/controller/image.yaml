@@ -1,0 +1,1 @@
+arch: [amd64, arm64]
