@@ -26,15 +26,15 @@ func (b *build) compile(ctx context.Context, next func(context.Context, *unit) e
 				c.proceed(u)
 			}
 		}
-		batches := map[batch][]*gobuild.Job{}
+		families := map[family][]*gobuild.Job{}
 		for _, job := range b.jobs {
-			key := batch{job.Platform, job.Targets[0].Build.Toolchain}
-			batches[key] = append(batches[key], job)
+			key := family{job.Platform, job.Targets[0].Build.Toolchain}
+			families[key] = append(families[key], job)
 			for _, t := range job.Targets {
 				c.units[t].jobs.Add(1)
 			}
 		}
-		for _, jobs := range batches {
+		for _, jobs := range families {
 			g.Go(func() error {
 				env, save := b.restoreGoCache(groupCtx, jobs[0])
 				run := func(ctx context.Context, job *gobuild.Job) error { return c.run(ctx, job, env) }
@@ -53,8 +53,8 @@ func (b *build) compile(ctx context.Context, next func(context.Context, *unit) e
 	})
 }
 
-// A batch is the jobs that can share compiled packages.
-type batch struct {
+// A family is the jobs that can share compiled packages.
+type family struct {
 	platform  platform.Platform
 	toolchain string
 }
