@@ -4,10 +4,10 @@ package multimage
 
 import "embed"
 
-//go:generate go run ./internal/manual/gen magefiles/multimage.go
+//go:generate go run ./internal/manual/gen
 
-// Files holds the targets' source, whose comments are their manual, and the
-// version.
+// Files holds the targets' source, whose comments are their manual, the version,
+// and what init gives to a project.
 //
-//go:embed targets/*.go VERSION
+//go:embed targets/*.go VERSION go.mod go.sum scripts/compat.mk
 var Files embed.FS

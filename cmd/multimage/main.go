@@ -7,18 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"slices"
-	"strings"
 
-	"github.com/multimage-build/multimage"
 	"github.com/multimage-build/multimage/internal/cli"
 	"github.com/multimage-build/multimage/internal/fault"
 )
-
-// version is set by the linker in the binaries that dist makes.
-var version string
 
 func main() {
 	if err := run(context.Background(), os.Args[1:]); err != nil {
@@ -33,6 +26,7 @@ func main() {
 
 // ownCommands are those that Mage does not have.
 var ownCommands = []ownCommand{
+	initCommand,
 	{cli.Command{Name: "version", Run: printVersion}, "Version prints the version of multimage.\n", nil},
 }
 
@@ -62,19 +56,4 @@ func run(ctx context.Context, words []string) error {
 
 func asksForHelp(word string) bool {
 	return slices.Contains([]string{"-h", "-help", "--help", "-l"}, word)
-}
-
-func printVersion(_ context.Context, c *cli.Call) error {
-	name := version
-	if info, ok := debug.ReadBuildInfo(); name == "" && ok && strings.HasPrefix(info.Main.Version, "v") {
-		name = info.Main.Version
-	}
-	if name == "" {
-		file, err := multimage.Files.ReadFile("VERSION")
-		if err != nil {
-			return err
-		}
-		name = strings.TrimSpace(string(file)) + " (development build)"
-	}
-	return c.Console.Lines(fmt.Sprintf("multimage %s %s %s/%s", name, runtime.Version(), runtime.GOOS, runtime.GOARCH))
 }

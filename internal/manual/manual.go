@@ -1,5 +1,6 @@
 // Package manual reads package targets, the one place where targets are
 // described. The program's help and the forwarding magefile are made from it.
+// It also makes image.yaml's schema from the keys of package config.
 package manual
 
 import (
@@ -7,7 +8,6 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
-
 	"io/fs"
 	"strings"
 
@@ -37,8 +37,11 @@ func (t Target) Summary() string {
 }
 
 // Targets returns every target, in the order of the source.
-func Targets() ([]Target, error) {
-	names, err := fs.Glob(multimage.Files, "targets/*.go")
+func Targets() ([]Target, error) { return TargetsIn(multimage.Files) }
+
+// TargetsIn is Targets for the copy of this repository in files.
+func TargetsIn(files fs.FS) ([]Target, error) {
+	names, err := fs.Glob(files, "targets/*.go")
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +50,7 @@ func Targets() ([]Target, error) {
 		if strings.HasSuffix(name, "_test.go") {
 			continue
 		}
-		source, err := multimage.Files.ReadFile(name)
+		source, err := fs.ReadFile(files, name)
 		if err != nil {
 			return nil, err
 		}
@@ -114,4 +117,14 @@ func Forwarding(targets []Target) []byte {
 		fmt.Fprintf(&b, "func %s(%s\n) error {\n\treturn targets.%[1]s(%[3]s)\n}\n", t.Func, params, args)
 	}
 	return []byte(b.String())
+}
+
+// Generated returns the files of this repository that are made from its code.
+func Generated() (map[string][]byte, error) {
+	targets, err := Targets()
+	if err != nil {
+		return nil, err
+	}
+	schema, err := Schema()
+	return map[string][]byte{"magefiles/multimage.go": Forwarding(targets), "docs/image.schema.json": schema}, err
 }

@@ -1,19 +1,22 @@
-// Gen writes this repository's forwarding magefile to the path that it is given.
+// Gen writes the files of this repository that are made from its code. Run it at
+// the root.
 package main
 
 import (
 	"log"
-	"os"
 
+	"github.com/multimage-build/multimage/internal/atomicfile"
 	"github.com/multimage-build/multimage/internal/manual"
 )
 
 func main() {
-	targets, err := manual.Targets()
-	if err == nil {
-		err = os.WriteFile(os.Args[1], manual.Forwarding(targets), 0o666)
-	}
+	files, err := manual.Generated()
 	if err != nil {
 		log.Fatal(err)
+	}
+	for name, content := range files {
+		if err := atomicfile.WriteFile(name, content); err != nil {
+			log.Fatal(err)
+		}
 	}
 }

@@ -1,0 +1,124 @@
+// Package adopt moves a project onto multimage: it writes the magefiles, and an
+// image.yaml for each Dockerfile. Only the multimage program may import it,
+// since it brings BuildKit's parser along.
+package adopt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/multimage-build/multimage/internal/atomicfile"
+	"github.com/multimage-build/multimage/internal/config"
+	"github.com/multimage-build/multimage/internal/fault"
+)
+
+// A Report says what Init did, and what is left to the user.
+type Report struct {
+	Files []Change
+	Notes []string // each begins with the file or line that it is about
+	Next  []string // commands
+}
+
+// A Change is a file, and one of wrote, updated and kept.
+type Change struct{ Verb, Name string }
+
+// A project is the directory being adopted.
+type project struct {
+	Report
+	root string
+	host *config.Host
+	undo []func()
+}
+
+// Init adopts the project in root. It replaces no file, and if it fails it
+// leaves the project as it was.
+func Init(ctx context.Context, host *config.Host, root string, library Library) (_ *Report, err error) {
+	p := &project{root: root, host: host}
+	defer func() {
+		if err != nil {
+			for _, undo := range slices.Backward(p.undo) {
+				undo()
+			}
+		}
+	}()
+	found, err := p.survey()
+	if err != nil {
+		return nil, err
+	}
+	if moduleDir, _ := config.Module(root); moduleDir == "" && len(found.mains)+len(found.dockerfiles) == 0 {
+		return nil, fault.Usage.Errorf("there is no Go module and no Dockerfile in %s", root).Hintf("run init at the root of the project")
+	}
+	makefile, err := p.readMakefile()
+	if err != nil {
+		return nil, err
+	}
+	for _, image := range p.chooseImages(found) {
+		if err := p.writeImage(image, found.mains, makefile); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.writeMagefiles(ctx, library); err != nil {
+		return nil, err
+	}
+	if err := p.writeCompat(makefile, library); err != nil {
+		return nil, err
+	}
+	loaded, err := config.Load(ctx, host, root, "")
+	if err == nil {
+		err = loaded.NeedImages()
+	}
+	if err != nil {
+		p.notef("%s", fault.Final(err))
+	}
+	p.Next = append(p.Next, "mage build")
+	return &p.Report, ctx.Err()
+}
+
+func (p *project) notef(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
+
+func (p *project) path(name string) string { return filepath.Join(p.root, filepath.FromSlash(name)) }
+
+func (p *project) exists(name string) bool {
+	_, err := os.Lstat(p.path(name))
+	return err == nil
+}
+
+// create writes a file, unless there is one.
+func (p *project) create(name string, content []byte) error {
+	if p.exists(name) {
+		p.Files = append(p.Files, Change{"kept", name})
+		return nil
+	}
+	return p.write(name, content)
+}
+
+// write sets a file's content, and remembers how to take that back.
+func (p *project) write(name string, content []byte) error {
+	file := p.path(name)
+	switch old, err := os.ReadFile(file); {
+	case err == nil:
+		p.Files = append(p.Files, Change{"updated", name})
+		p.undo = append(p.undo, func() { _ = atomicfile.WriteFile(file, old) })
+	case errors.Is(err, fs.ErrNotExist):
+		p.Files = append(p.Files, Change{"wrote", name})
+		added := []string{file}
+		for dir := filepath.Dir(name); dir != "." && !p.exists(dir); dir = filepath.Dir(dir) {
+			added = append(added, p.path(dir))
+		}
+		p.undo = append(p.undo, func() {
+			for _, name := range added {
+				os.Remove(name)
+			}
+		})
+	default:
+		return fault.Failed.Errorf("cannot write %s: %w", name, err).Hintf("move what is in its way")
+	}
+	return atomicfile.WriteFile(file, content)
+}

@@ -1,0 +1,222 @@
+package adopt
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+	"github.com/moby/buildkit/frontend/dockerfile/parser"
+	"github.com/moby/buildkit/frontend/dockerfile/shell"
+
+	"github.com/multimage-build/multimage/internal/config"
+)
+
+const maxInstructions = 2000
+
+// A dockerfile is one that has been parsed, with its variables expanded.
+type dockerfile struct {
+	name    string
+	lines   []string
+	lexer   *shell.Lex
+	globals []*step // the ARGs above the first FROM
+	stages  []*stage
+	notes   []note
+}
+
+// A note is something about an instruction that the user must know.
+type note struct {
+	line int
+	text string
+}
+
+// A stage is a FROM and what follows it.
+type stage struct {
+	from   *step
+	name   string // "" if it has none
+	image  string // what it starts from, as expanded
+	pinned string // its --platform, as written
+	parent *stage // the stage that image names, if any
+	steps  []*step
+	scope  *scope
+	dir    string // the working directory; "" while it is the base image's
+}
+
+// A step is an instruction, with what was in force where it stands.
+type step struct {
+	instructions.Command // nil for FROM
+	first, last          int
+	code                 string
+	dir                  string
+	unknown              []string       // variables that it uses and that have no value
+	written              []string       // the sources of a COPY or an ADD, then its destination, before expansion
+	commands             []shellCommand // of a RUN
+}
+
+func newStep(command instructions.Command, at []parser.Range, code string) *step {
+	return &step{Command: command, first: at[0].Start.Line, last: at[len(at)-1].End.Line, code: code}
+}
+
+func (d *dockerfile) notef(s *step, format string, args ...any) {
+	d.notes = append(d.notes, note{s.first, brief(s.code) + ": " + fmt.Sprintf(format, args...)})
+}
+
+func (d *dockerfile) errorAt(line int, err error) error {
+	if located, ok := errors.AsType[*parser.LocationError](err); ok && len(located.Locations) > 0 && len(located.Locations[0]) > 0 {
+		line = located.Locations[0][0].Start.Line
+	}
+	return config.Text{Origin: config.Origin{File: d.name, Line: line}}.Errorf("%.300s", err).
+		Hintf("mend the Dockerfile, or move it aside and write image.yaml by hand")
+}
+
+// parseDockerfile reads text as it would be built for arch, or for any
+// architecture if that is "".
+func parseDockerfile(name, text, arch string) (*dockerfile, error) {
+	text = strings.ReplaceAll(text, "\r\n", "\n")
+	d := &dockerfile{name: name, lines: strings.Split(text, "\n")}
+	tree, err := parser.Parse(strings.NewReader(text))
+	if err != nil {
+		return nil, d.errorAt(0, err)
+	}
+	if len(tree.AST.Children) > maxInstructions {
+		return nil, d.errorAt(0, fmt.Errorf("there are more than the limit of %d instructions", maxInstructions))
+	}
+	stages, args, err := instructions.Parse(tree.AST, nil)
+	if err == nil && len(stages) == 0 {
+		err = errors.New("there is no FROM")
+	}
+	if err != nil {
+		return nil, d.errorAt(0, err)
+	}
+	d.lexer = shell.NewLex(tree.EscapeToken)
+	top := &stage{scope: newScope(arch)}
+	for i := range args {
+		if err := d.add(top, &args[i], top.scope); err != nil {
+			return nil, err
+		}
+	}
+	d.globals = top.steps
+	for _, parsed := range stages {
+		s := &stage{from: newStep(nil, parsed.Location, parsed.SourceCode), name: parsed.Name, pinned: parsed.Platform, scope: top.scope.empty()}
+		if s.image, err = d.expand(s.from, top.scope, parsed.BaseName); err != nil {
+			return nil, d.errorAt(s.from.first, err)
+		}
+		if s.parent = d.named(s.image); s.parent != nil {
+			s.scope, s.dir = s.parent.scope.clone(), s.parent.dir
+		} else if s.image == config.BaseScratch {
+			s.dir = "/"
+		}
+		for _, command := range parsed.Commands {
+			if err := d.add(s, command, top.scope); err != nil {
+				return nil, err
+			}
+		}
+		d.stages = append(d.stages, s)
+	}
+	return d, nil
+}
+
+// add expands a command, and applies it to the stage's variables.
+func (d *dockerfile) add(to *stage, command instructions.Command, global *scope) (err error) {
+	s := newStep(command, command.Location(), fmt.Sprint(command))
+	to.steps, s.dir = append(to.steps, s), to.dir
+	if c, ok := asCopy(command); ok {
+		s.written = append(slices.Clone(c.SourcePaths), c.DestPath)
+	}
+	if c, ok := command.(instructions.SupportsSingleWordExpansion); ok {
+		err = c.Expand(func(word string) (string, error) { return d.expand(s, to.scope, word) })
+	}
+	switch c := command.(type) {
+	case *instructions.ArgCommand:
+		for _, arg := range c.Args {
+			to.scope.declare(arg, global)
+		}
+	case *instructions.EnvCommand:
+		for _, pair := range c.Env {
+			to.scope.variables[pair.Key] = variable{value: pair.Value, isEnv: true}
+		}
+	case *instructions.WorkdirCommand:
+		to.dir = below(to.dir, c.Path)
+	case *instructions.ExposeCommand:
+		var ports string
+		ports, err = d.expand(s, to.scope, strings.Join(c.Ports, " "))
+		c.Ports = strings.Fields(ports)
+	case *instructions.RunCommand:
+		s.commands = readShell(c, to.scope.clone(), cmp.Or(to.dir, "/"))
+	}
+	if err = cmp.Or(err, to.scope.overspent()); err != nil {
+		return d.errorAt(s.first, err)
+	}
+	return nil
+}
+
+func (d *dockerfile) expand(s *step, in *scope, word string) (string, error) {
+	result, err := d.lexer.ProcessWordWithMatches(word, in)
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(result.Matched)), slices.Sorted(maps.Keys(result.Unmatched))) {
+		_, known := in.variables[name]
+		if hasDefault := strings.Contains(word, "${"+name+":-") || strings.Contains(word, "${"+name+"-"); !known && !hasDefault && !slices.Contains(s.unknown, name) {
+			s.unknown = append(s.unknown, name)
+		}
+	}
+	for _, match := range editedVariable.FindAllStringSubmatch(word, -1) {
+		if value := in.variables[match[1]].value; substitution.MatchString(value) {
+			d.notef(s, "image.yaml cannot edit %s, so it is used whole", value)
+		}
+	}
+	return result.Result, err
+}
+
+// named returns the stage of that name, or nil.
+func (d *dockerfile) named(name string) *stage {
+	if i := slices.IndexFunc(d.stages, func(s *stage) bool { return s.name != "" && strings.EqualFold(s.name, name) }); i >= 0 {
+		return d.stages[i]
+	}
+	return nil
+}
+
+// source returns the stage that a --from names, or nil if it names an image.
+func (d *dockerfile) source(from string) *stage {
+	if i, err := strconv.Atoi(from); err == nil && i >= 0 && i < len(d.stages) {
+		return d.stages[i]
+	}
+	return d.named(from)
+}
+
+// lineage returns the stages that s is built on, oldest first, and then s.
+func (s *stage) lineage() (stages []*stage) {
+	for ; s != nil; s = s.parent {
+		stages = append(stages, s)
+	}
+	slices.Reverse(stages)
+	return stages
+}
+
+// history returns the steps of s's lineage.
+func (s *stage) history() (steps []*step) {
+	for _, ancestor := range s.lineage() {
+		steps = append(steps, ancestor.steps...)
+	}
+	return steps
+}
+
+// asCopy returns a COPY, or the COPY that an ADD of plain files amounts to.
+func asCopy(command instructions.Command) (*instructions.CopyCommand, bool) {
+	if add, ok := command.(*instructions.AddCommand); ok {
+		return &instructions.CopyCommand{SourcesAndDest: add.SourcesAndDest, Chown: add.Chown, Chmod: add.Chmod, ExcludePatterns: add.ExcludePatterns}, true
+	}
+	c, ok := command.(*instructions.CopyCommand)
+	return c, ok
+}
+
+// below returns the absolute path that name has when dir is the working directory.
+func below(dir, name string) string {
+	if path.IsAbs(name) {
+		return path.Clean(name)
+	}
+	return path.Join("/", dir, name)
+}
