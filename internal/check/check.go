@@ -29,24 +29,44 @@ func Config(listed platform.Platform, stated v1.Platform) error {
 		Hintf("build that image again for %s", listed)
 }
 
-// Image checks the config, and the program that the image starts. It returns
-// that program's path, or "" if the image starts nothing by itself.
-func Image(ctx context.Context, listed platform.Platform, image *oci.Image, files rootfs.FS) (program string, err error) {
+// A Start is what was found on the way to starting an image.
+type Start struct {
+	Program   string // the real path of what the runtime executes, if that was found
+	Processor string // of the last executable that was looked at
+	Doubt     string // why the check could not go to the end, if it could not
+}
+
+// A NotFound is the error for a command that the image lacks. A volume could
+// still bring it.
+type NotFound struct{ error }
+
+func (e NotFound) Unwrap() error { return e.error }
+
+// Image checks the config, and the program that the image starts.
+func Image(ctx context.Context, listed platform.Platform, image *oci.Image, files rootfs.FS) (Start, error) {
 	if err := Config(listed, image.Platform()); err != nil {
-		return "", err
+		return Start{}, err
 	}
-	config := image.ConfigFile.Config
+	return Process(ctx, listed, image.ConfigFile.Config, files)
+}
+
+// Process checks the program that config starts.
+func Process(ctx context.Context, listed platform.Platform, config v1.Config, files rootfs.FS) (Start, error) {
+	if slices.Equal(config.Entrypoint, []string{""}) { // how a Dockerfile clears it
+		config.Entrypoint = nil
+	}
 	argv := slices.Concat(config.Entrypoint, config.Cmd)
 	if len(argv) == 0 || len(argv) == 1 && argv[0] == "" {
-		return "", nil
+		return Start{Doubt: "it has neither an entrypoint nor a cmd"}, nil
 	}
-	return newMachine(listed, config, files).start(ctx, argv)
+	m := newMachine(listed, config, files)
+	err := m.start(ctx, argv)
+	return m.found, err
 }
 
 // Binary checks that the program at path would start in the image.
 func Binary(ctx context.Context, listed platform.Platform, image *oci.Image, files rootfs.FS, path string) error {
-	_, err := newMachine(listed, image.ConfigFile.Config, files).start(ctx, []string{path})
-	return err
+	return newMachine(listed, image.ConfigFile.Config, files).start(ctx, []string{path})
 }
 
 // Added checks every program and library in a layer that we add. Code for

@@ -6,16 +6,9 @@ import (
 	"archive/tar"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"strings"
-)
-
-// Limits on one layer. They bound the memory that somebody else's image takes.
-const (
-	MaxEntries   = 500_000
-	maxTextBytes = 64 << 20 // of names, link targets and account files together
-	maxPath      = 4096
-	maxAccounts  = 1 << 20 // of one passwd or group file
 )
 
 // A Kind is a type of file.
@@ -49,9 +42,10 @@ type Listing struct {
 	Nodes   map[string]*Node `json:"nodes"`
 	Removed map[string]bool  `json:"removed"` // paths hidden in lower layers
 	Emptied map[string]bool  `json:"emptied"` // directories whose content is hidden there
+	Bulk    Bulk             `json:"bulk"`
 
-	text int
-	head []byte
+	effort effort
+	head   []byte
 }
 
 // NewListing returns the listing of an empty layer.
@@ -59,21 +53,27 @@ func NewListing() *Listing {
 	return &Listing{Nodes: map[string]*Node{}, Removed: map[string]bool{}, Emptied: map[string]bool{}}
 }
 
-func (l *Listing) entries() int { return len(l.Nodes) + len(l.Removed) + len(l.Emptied) }
-
 // Add notes one entry of a layer's archive. It reads as little of content as
 // it needs.
 func (l *Listing) Add(h *tar.Header, content io.Reader) error {
 	if len(h.Name) > maxPath || len(h.Linkname) > maxPath {
 		return fmt.Errorf("a path in the layer is longer than the limit of %d bytes", maxPath)
 	}
+	// The stated size counts, so a sparse file is as large as it reads.
+	if err := l.grow(Bulk{Entries: 1, Content: min(max(h.Size, 0), maxUnpacked+1)}); err != nil {
+		return err
+	}
 	name := path.Clean("/" + h.Name)
 	if name == "/" || h.Typeflag == tar.TypeXGlobalHeader {
 		return nil
 	}
-	dir, base := l.parent(name), path.Base(name)
+	dir, err := l.makeDir(dirOf(name))
+	if err != nil {
+		return fmt.Errorf("%.200q cannot be unpacked: %w", h.Name, err)
+	}
+	base := path.Base(name)
 	name = path.Join(dir, base)
-	l.text += len(name) + len(h.Linkname)
+	text := len(name)
 	switch hidden, isWhiteout := strings.CutPrefix(base, ".wh."); {
 	case base == ".wh..wh..opq":
 		l.Emptied[dir] = true
@@ -84,29 +84,66 @@ func (l *Listing) Add(h *tar.Header, content io.Reader) error {
 		if err != nil {
 			return err
 		}
+		if old := l.Nodes[name]; old != nil && old.Kind == Directory && node.Kind != Directory {
+			if err := l.dropContent(name); err != nil {
+				return err
+			}
+		}
 		l.Nodes[name] = node
+		text += node.textSize()
 	}
-	if l.entries() > MaxEntries || l.text > maxTextBytes {
-		return fmt.Errorf("the layer passes the limit of %d entries or %d MiB of names", MaxEntries, maxTextBytes>>20)
-	}
-	return nil
+	return l.grow(Bulk{Text: text})
 }
 
-// parent returns the directory that holds name, through the symlinks that this
-// layer has made so far, and notes the directories on the way.
-func (l *Listing) parent(name string) string {
-	dir := path.Dir(name)
+func (l *Listing) grow(by Bulk) error {
+	l.Bulk.add(by)
+	return l.Bulk.check("the layer", 1)
+}
+
+func (n *Node) textSize() int {
+	size := len(n.Link) + len(n.Text)
+	if n.Program != nil {
+		size += len(n.Program.Interpreter) + len(n.Program.Argument)
+	}
+	return size
+}
+
+// dropContent forgets what a directory holds, when the layer replaces it.
+func (l *Listing) dropContent(dir string) error {
+	prefix := dir + "/"
+	inside := func(name string) bool { return strings.HasPrefix(name, prefix) }
+	maps.DeleteFunc(l.Nodes, func(name string, _ *Node) bool { return inside(name) })
+	maps.DeleteFunc(l.Removed, func(name string, _ bool) bool { return inside(name) })
+	maps.DeleteFunc(l.Emptied, func(name string, _ bool) bool { return name == dir || inside(name) })
+	return l.effort.spend(l.Bulk.Entries*stepEffort + l.Bulk.Text)
+}
+
+// follow resolves a directory through the symlinks that this layer has made so
+// far. A layer is unpacked on its own, so those of lower layers play no part.
+func (l *Listing) follow(dir string) (File, error) {
 	if node := l.Nodes[dir]; node != nil && node.Kind == Directory {
-		return dir
+		return File{dir, node}, nil
 	}
-	if resolved, err := resolve(dir, func(p string) (*Node, error) { return l.Nodes[p], nil }); err == nil {
-		dir = resolved.Path
+	return resolve(dir+"/", &l.effort, func(p string) (*Node, error) { return l.Nodes[p], nil })
+}
+
+// makeDir returns the real path of dir, and notes any directories on the way
+// that the archive has not listed.
+func (l *Listing) makeDir(dir string) (string, error) {
+	found, err := l.follow(dir)
+	if err != nil || found.Node != nil {
+		return found.Path, err
 	}
-	for d := dir; d != "/" && l.Nodes[d] == nil; d = path.Dir(d) {
+	for d := found.Path; d != "/"; d = dirOf(d) {
+		if node := l.Nodes[d]; node != nil && node.Kind != Directory {
+			return "", ErrNotDir
+		} else if node != nil {
+			break
+		}
 		l.Nodes[d] = impliedDir
-		l.text += len(d)
+		l.Bulk.add(Bulk{Entries: 1, Text: len(d)})
 	}
-	return dir
+	return found.Path, nil
 }
 
 func (l *Listing) node(h *tar.Header, base string, content io.Reader) (*Node, error) {
@@ -115,32 +152,39 @@ func (l *Listing) node(h *tar.Header, base string, content io.Reader) (*Node, er
 	case tar.TypeDir:
 		node.Kind = Directory
 	case tar.TypeSymlink:
-		node.Kind, node.Link = Symlink, h.Linkname
+		// A copy, or it would keep the whole extended header in memory.
+		node.Kind, node.Link = Symlink, strings.Clone(h.Linkname)
 	case tar.TypeLink:
 		target := path.Clean("/" + h.Linkname)
+		dir, err := l.follow(dirOf(target))
+		if err != nil {
+			return nil, fmt.Errorf("the hard link %.200q cannot be unpacked: %w", h.Name, err)
+		}
+		target = path.Join(dir.Path, path.Base(target))
 		if linked := l.Nodes[target]; linked != nil && linked.Kind != Directory {
 			return linked, nil
 		}
 		node.Kind, node.Link = hardLink, target
 	case tar.TypeReg, tar.TypeGNUSparse:
 		node.Kind = Regular
-		if l.head == nil {
-			l.head = make([]byte, headSize)
-		}
-		head := l.head[:min(h.Size, headSize)]
-		if _, err := io.ReadFull(content, head); err != nil {
-			return nil, err
-		}
-		var err error
-		if node.Program, err = sniff(head, content, h.Size); node.Program != nil {
-			l.text += len(node.Program.Interpreter) + len(node.Program.Argument)
-		} else if err == nil && (base == "passwd" || base == "group") && h.Size <= maxAccounts {
-			var rest []byte
-			rest, err = io.ReadAll(content)
-			node.Text = string(head) + string(rest)
-			l.text += len(node.Text)
-		}
-		return node, err
+		return node, l.readFile(node, h.Size, base == "passwd" || base == "group", content)
 	}
 	return node, nil
+}
+
+func (l *Listing) readFile(node *Node, size int64, isAccounts bool, content io.Reader) (err error) {
+	if l.head == nil {
+		l.head = make([]byte, headSize)
+	}
+	head := l.head[:min(size, headSize)]
+	if _, err := io.ReadFull(content, head); err != nil {
+		return err
+	}
+	node.Program, err = sniff(head, content, size)
+	if err != nil || node.Program != nil || !isAccounts || size > maxAccounts {
+		return err
+	}
+	rest, err := io.ReadAll(content)
+	node.Text = string(head) + string(rest)
+	return err
 }

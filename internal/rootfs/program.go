@@ -4,31 +4,46 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
+	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/platform"
 )
 
 const (
-	headSize    = 4096 // holds the program headers of any real executable
-	shebangSize = 256  // all that Linux reads of a #! line
+	headSize     = 4096     // holds the program headers of nearly any executable
+	shebangSize  = 256      // all that Linux reads of a #! line
+	maxTableSize = 64 << 10 // of program headers, as in Linux
 )
 
 // A Program is a file that the kernel would try to run: ELF, or a #! script.
 type Program struct {
 	Script bool         `json:"s,omitempty"`
 	ELF    platform.ELF `json:"e,omitzero"`
+	System string       `json:"o,omitempty"` // if it is marked for another one than Linux
 	// Interpreter is a script's interpreter, or the loader of an ELF file.
 	Interpreter string `json:"i,omitempty"`
 	Argument    string `json:"a,omitempty"` // the rest of the #! line
+	// Damaged means that the ELF headers are not valid, or point past the end.
+	Damaged bool `json:"d,omitempty"`
+	// LoaderUnread means that the loader's name had gone by in the stream
+	// before the headers said where it was.
+	LoaderUnread bool `json:"u,omitempty"`
+}
+
+var otherSystems = map[elf.OSABI]string{
+	elf.ELFOSABI_FREEBSD: "FreeBSD", elf.ELFOSABI_NETBSD: "NetBSD", elf.ELFOSABI_OPENBSD: "OpenBSD", elf.ELFOSABI_SOLARIS: "Solaris",
 }
 
 // sniff recognises a program by head, the start of a file of the given size.
-// It reads on in rest only if the loader's name lies there.
+// It reads on in rest only if the program headers or the loader's name lie there.
 func sniff(head []byte, rest io.Reader, size int64) (*Program, error) {
 	if line, ok := bytes.CutPrefix(head[:min(len(head), shebangSize)], []byte("#!")); ok {
-		line, _, _ = bytes.Cut(line, []byte("\n"))
+		if end := bytes.IndexAny(line, "\n\x00"); end >= 0 {
+			line = line[:end]
+		}
 		// A carriage return stays: the kernel takes it for part of the name.
 		interpreter, argument, _ := strings.Cut(strings.Trim(strings.ReplaceAll(string(line), "\t", " "), " "), " ")
 		return &Program{Script: true, Interpreter: interpreter, Argument: strings.TrimLeft(argument, " ")}, nil
@@ -36,56 +51,100 @@ func sniff(head []byte, rest io.Reader, size int64) (*Program, error) {
 	if len(head) < 64 || !bytes.HasPrefix(head, []byte(elf.ELFMAG)) {
 		return nil, nil
 	}
-	file := elfHead{head, binary.LittleEndian, elf.Class(head[elf.EI_CLASS]) == elf.ELFCLASS64}
-	if elf.Data(head[elf.EI_DATA]) == elf.ELFDATA2MSB {
+	class, data := elf.Class(head[elf.EI_CLASS]), elf.Data(head[elf.EI_DATA])
+	file := &elfStream{head: head, rest: rest, at: uint64(len(head)), size: uint64(size), order: binary.LittleEndian, wide: class == elf.ELFCLASS64}
+	if data == elf.ELFDATA2MSB {
 		file.order = binary.BigEndian
 	}
 	if kind := elf.Type(file.order.Uint16(head[16:])); kind != elf.ET_EXEC && kind != elf.ET_DYN {
 		return nil, nil // an object file, such as an eBPF program
 	}
-	p := &Program{ELF: platform.ELF{
-		Machine: elf.Machine(file.order.Uint16(head[18:])), Class: elf.Class(head[elf.EI_CLASS]), Data: elf.Data(head[elf.EI_DATA]),
-	}}
-	offset, length := file.loaderName()
-	if length == 0 || length > maxPath || offset > uint64(size) || offset+length > uint64(size) {
-		return p, nil
+	p := &Program{
+		ELF:    platform.ELF{Machine: elf.Machine(file.order.Uint16(head[18:])), Class: class, Data: data},
+		System: otherSystems[elf.OSABI(head[elf.EI_OSABI])],
 	}
-	whole := io.MultiReader(bytes.NewReader(head), rest)
-	if _, err := io.CopyN(io.Discard, whole, int64(offset)); err != nil {
-		return nil, err
+	var err error
+	p.Interpreter, err = file.loader()
+	if p.Damaged, p.LoaderUnread = errors.Is(err, errDamaged), errors.Is(err, errGoneBy); p.Damaged || p.LoaderUnread {
+		err = nil
 	}
-	name := make([]byte, length)
-	_, err := io.ReadFull(whole, name)
-	name, _, _ = bytes.Cut(name, []byte{0})
-	p.Interpreter = string(name)
 	return p, err
 }
 
-// An elfHead is the start of an ELF file. Package elf cannot serve here: it
-// seeks to the section table at the file's end, and a layer is a stream.
-type elfHead struct {
-	data  []byte
-	order binary.ByteOrder
-	wide  bool
+// An elfStream is an ELF file that can only be read forwards. Package elf
+// cannot serve here: it seeks to the section table at the file's end.
+type elfStream struct {
+	head     []byte
+	rest     io.Reader
+	at, size uint64 // how far rest has been read, and how far it goes
+	order    binary.ByteOrder
+	wide     bool
 }
 
-// loaderName returns where the PT_INTERP segment is, if there is one.
-func (f elfHead) loaderName() (offset, length uint64) {
-	word := func(b []byte, at32, at64 int) uint64 {
-		if f.wide {
-			return f.order.Uint64(b[at64:])
-		}
-		return uint64(f.order.Uint32(b[at32:]))
-	}
-	entrySize, count := 32, f.order.Uint16(f.data[44:])
+var (
+	errDamaged = errors.New("not a valid ELF file")
+	errGoneBy  = errors.New("that part of the file has been read")
+)
+
+// word reads an address or a size, whose place depends on the file's class.
+func (f *elfStream) word(b []byte, at32, at64 int) uint64 {
 	if f.wide {
-		entrySize, count = 56, f.order.Uint16(f.data[56:])
+		return f.order.Uint64(b[at64:])
 	}
-	table := f.data[min(word(f.data, 28, 32), uint64(len(f.data))):]
-	for ; count > 0 && len(table) >= entrySize; count, table = count-1, table[entrySize:] {
-		if elf.ProgType(f.order.Uint32(table)) == elf.PT_INTERP {
-			return word(table, 4, 8), word(table, 16, 32)
+	return uint64(f.order.Uint32(b[at32:]))
+}
+
+func (f *elfStream) holds(offset, length uint64) bool {
+	return length <= f.size && offset <= f.size-length
+}
+
+func (f *elfStream) read(offset, length uint64) ([]byte, error) {
+	inHead := uint64(len(f.head))
+	switch {
+	case !f.holds(offset, length):
+		return nil, errDamaged
+	case offset+length <= inHead:
+		return f.head[offset : offset+length], nil
+	case max(offset, inHead) < f.at:
+		return nil, errGoneBy
+	}
+	if _, err := io.CopyN(io.Discard, f.rest, int64(max(offset, f.at)-f.at)); err != nil {
+		return nil, err
+	}
+	data := make([]byte, length)
+	_, err := io.ReadFull(f.rest, data[copy(data, f.head[min(offset, inHead):]):])
+	f.at = offset + length
+	return data, err
+}
+
+// loader returns the name in the PT_INTERP segment, or "" if there is none.
+func (f *elfStream) loader() (string, error) {
+	entrySize, count := 32, f.order.Uint16(f.head[44:])
+	if f.wide {
+		entrySize, count = 56, f.order.Uint16(f.head[56:])
+	}
+	if count == 0 || entrySize*int(count) > maxTableSize {
+		return "", errDamaged
+	}
+	table, err := f.read(f.word(f.head, 28, 32), uint64(entrySize)*uint64(count))
+	if err != nil {
+		return "", err
+	}
+	var interp []byte
+	for entry := range slices.Chunk(table, entrySize) {
+		switch kind, length := elf.ProgType(f.order.Uint32(entry)), f.word(entry, 16, 32); {
+		case kind == elf.PT_LOAD && length > 0 && !f.holds(f.word(entry, 4, 8), length):
+			return "", errDamaged
+		case kind == elf.PT_INTERP && interp == nil:
+			if interp = entry; length < 2 || length > maxPath {
+				return "", errDamaged
+			}
 		}
 	}
-	return 0, 0
+	if interp == nil {
+		return "", nil
+	}
+	name, err := f.read(f.word(interp, 4, 8), f.word(interp, 16, 32))
+	name, _, _ = bytes.Cut(name, []byte{0})
+	return string(name), err
 }

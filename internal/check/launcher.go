@@ -1,0 +1,105 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A script that env runs by its own name would go on for ever.
+const maxLaunches = 8
+
+var shells = []string{"sh", "ash", "bash", "dash"}
+
+// launchers do little but start the program that their arguments name. Each is
+// listed with its options that take no value.
+var launchers = map[string][]string{
+	"env":         nil,
+	"tini":        {"-s", "-g", "-v", "-w"},
+	"tini-static": {"-s", "-g", "-v", "-w"},
+	"dumb-init":   {"-c", "-v", "--single-child", "--verbose"},
+	"catatonit":   {"-g"},
+	"go-runner":   {"--also-stdout", "--redirect-stderr"},
+}
+
+// handOver follows a launcher or a shell to the program that it is given.
+func (m *machine) handOver(ctx context.Context, argv []string) error {
+	name := path.Base(argv[0])
+	switches, isLauncher := launchers[name]
+	if !isLauncher && !slices.Contains(shells, name) {
+		return nil
+	}
+	if m.launches++; m.launches > maxLaunches {
+		m.found.Doubt = fmt.Sprintf("more than %d programs start one another", maxLaunches)
+		return nil
+	}
+	if !isLauncher {
+		return m.shell(ctx, argv[1:])
+	}
+	for i, word := range argv[1:] {
+		switch isOption := strings.HasPrefix(word, "-"); {
+		case name == "env" && !isOption && strings.Contains(word, "="):
+			m.setenv(word)
+		case !isOption:
+			return m.start(ctx, argv[1+i:])
+		case word == "--" || slices.Contains(switches, word) || name != "env" && strings.Contains(word, "="):
+		default:
+			if end := slices.Index(argv, "--"); end > i && end+1 < len(argv) && name != "env" {
+				return m.start(ctx, argv[end+1:])
+			}
+			m.found.Doubt = fmt.Sprintf("what %s starts after %.100q is not known", name, word)
+			return nil
+		}
+	}
+	return nil
+}
+
+// shell checks the first command of sh -c, if that is a program in the
+// image. Any other word may be a builtin, a variable or a keyword, so nothing
+// else counts against it.
+func (m *machine) shell(ctx context.Context, args []string) error {
+	at := slices.IndexFunc(args, func(arg string) bool {
+		return strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--") && strings.Contains(arg, "c")
+	})
+	if at < 0 || at+1 == len(args) {
+		return nil
+	}
+	line := args[at+1]
+	if end := strings.IndexAny(line, ";&|"); end >= 0 {
+		line = line[:end]
+	}
+	words := strings.Fields(line)
+	for len(words) > 0 && (words[0] == "exec" || strings.Contains(words[0], "=")) {
+		if strings.HasPrefix(words[0], "PATH=") && strings.Contains(words[0], "$") {
+			return nil
+		}
+		m.setenv(words[0])
+		words = words[1:]
+	}
+	if len(words) == 0 {
+		return nil
+	}
+	words[0] = strings.Trim(words[0], `"'`)
+	file, err := m.find(ctx, words[0])
+	if _, absent := errors.AsType[NotFound](err); absent {
+		if path.IsAbs(words[0]) && !strings.ContainsAny(words[0], "$`*?[{<>\\") {
+			m.found.Doubt = fmt.Sprintf("its shell command names %.300q, which is not in the image", words[0])
+		}
+		return nil
+	}
+	if err != nil || file.Program == nil {
+		return err
+	}
+	if err := m.execute(ctx, file, 0); err != nil {
+		return err
+	}
+	// The rest has not been expanded, so a word that names nothing proves nothing.
+	err = m.handOver(ctx, words)
+	if _, absent := errors.AsType[NotFound](err); absent {
+		return nil
+	}
+	return err
+}
