@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/multimage-build/multimage/internal/config"
@@ -58,7 +59,11 @@ func (c *Call) Run(ctx context.Context) (*release.Run, error) {
 	if c.Yes != nil {
 		run.Confirmed = *c.Yes
 	}
-	return run, project.NeedImages()
+	if err := project.NeedImages(); err != nil || slices.Contains([]string{"dist", "clean", "cleanArch", "releaseValidate"}, c.Target) {
+		return run, err
+	}
+	run.Project, err = project.WithoutDistOnly()
+	return run, err
 }
 
 // Execute runs one request until it ends or the process is told to stop. Its

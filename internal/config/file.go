@@ -11,7 +11,7 @@ import (
 // marked short is the one that a bare value sets.
 type File struct {
 	Registry     Text         `key:"registry" doc:"Where to publish: host/path, or oci:DIR."`
-	Arch         []Text       `key:"arch" doc:"The architectures to release. Default: amd64 and arm64."`
+	Arch         []Text       `key:"arch" doc:"The architectures to release. Default: amd64 and arm64. With dist, [] means binaries and no image."`
 	ArchNaming   Text         `key:"archNaming" enum:"repo,tag,none" doc:"Where each architecture's image goes: NAME-ARCH:TAG (repo), NAME:TAG-ARCH (tag), or only into the index (none)."`
 	Base         *BaseKeys    `key:"base" doc:"static, scratch, an image reference, or a Dockerfile."`
 	Binaries     []BinaryKeys `key:"binaries" doc:"The Go programs in the image."`

@@ -32,6 +32,7 @@ type Image struct {
 	Registry   oci.Location // zero if none is given
 	Arch       []platform.Platform
 	ArchOrigin Origin
+	DistOnly   bool // arch: [] with dist: binaries to download, and no image
 	Naming     Naming
 	BuildTags  []Text
 	File       File // the keys, with variables applied but nothing substituted
@@ -48,6 +49,9 @@ func (p *Project) resolve(s source) (*Image, error) {
 	f.Build.LDFlags = env.text("LDFLAGS").or(f.Build.LDFlags).or(byDefault("-s -w"))
 	if base := env.text("BASEIMAGE"); base.IsSet() || f.Base == nil {
 		f.Base = &BaseKeys{Ref: base.or(byDefault(BaseStatic))}
+	}
+	if i.DistOnly = f.Arch != nil && len(f.Arch) == 0 && len(f.Dist) > 0; i.DistOnly {
+		f.Arch = nil
 	}
 	if all := env.text("ALL_ARCH"); all.IsSet() || f.Arch == nil {
 		f.Arch = []Text{all.or(byDefault("amd64 arm64"))}
@@ -98,7 +102,7 @@ func (i *Image) resolveArch() error {
 	}
 	if i.Arch = platform.Sorted(i.Arch); len(i.Arch) == 0 {
 		at := append(i.File.Arch, Text{Origin: i.Origin})[0]
-		return at.Errorf("no architecture is listed").Hintf("list one or more, such as amd64 and arm64")
+		return at.Errorf("no architecture is listed").Hintf("list one or more, such as amd64 and arm64; for binaries with no image, add dist")
 	}
 	return nil
 }

@@ -123,6 +123,15 @@ func (p *Project) NeedImages() error {
 		Hintf("run this at the root of a project with images/NAME/image.yaml, or with a main package there or under cmd/")
 }
 
+// WithoutDistOnly returns the project as the targets that make images see it.
+func (p *Project) WithoutDistOnly() (*Project, error) {
+	rest := *p
+	if rest.Images = slices.DeleteFunc(slices.Clone(p.Images), func(i *Image) bool { return i.DistOnly }); len(rest.Images) == 0 {
+		return nil, Text{Origin: p.Images[0].Origin}.Errorf("arch is empty, so %s is no image", p.Images[0].Name).Hintf("run dist for its binaries, or list architectures")
+	}
+	return &rest, nil
+}
+
 // Output returns a path inside the output directory.
 func (p *Project) Output(parts ...string) string {
 	return filepath.Join(append([]string{p.Root, OutputDir}, parts...)...)
