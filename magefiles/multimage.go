@@ -58,7 +58,7 @@ func MakeImageArch(ctx context.Context, arch string,
 	return targets.MakeImageArch(ctx, arch, image, json)
 }
 
-// Clean removes the binaries and layouts that were built.
+// Clean removes the binaries, layouts and dist files that were built.
 //
 // Nothing else in _output is touched. GOARCH narrows it to one architecture.
 func Clean(ctx context.Context,

@@ -46,7 +46,7 @@ func MakeImageArch(ctx context.Context, arch string,
 	return cli.Mage(ctx, cli.Request{Target: "makeImageArch", Arg: arch, Image: image, JSON: json})
 }
 
-// Clean removes the binaries and layouts that were built.
+// Clean removes the binaries, layouts and dist files that were built.
 //
 // Nothing else in _output is touched. GOARCH narrows it to one architecture.
 func Clean(ctx context.Context,

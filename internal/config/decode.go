@@ -25,8 +25,9 @@ const (
 	maxValues   = 20_000 // in one file, counting an alias's content each time it is used
 )
 
-// readText returns a file of the project as UTF-8.
-func readText(root, name string) (string, error) {
+// ReadText returns a file of the project as UTF-8, or refuses one that is too
+// large to have been written by hand.
+func ReadText(root, name string) (string, error) {
 	f, err := os.Open(filepath.Join(root, name))
 	if err != nil {
 		return "", err

@@ -58,7 +58,7 @@ func findImages(root string) ([]source, error) {
 		dirs = append(dirs, "./cmd/"+folder)
 	}
 	for _, dir := range dirs {
-		if !isMain(root, dir) {
+		if !IsMain(root, dir) {
 			continue
 		}
 		s := source{folder: ProgramName(filepath.Join(root, dir)), origin: Origin{Other: "main package " + dir}}
@@ -79,7 +79,7 @@ func (s source) guessBinaries(root string) ([]BinaryKeys, error) {
 		dirs = append(dirs, ".")
 	}
 	for _, dir := range dirs {
-		if isMain(root, dir) {
+		if IsMain(root, dir) {
 			return []BinaryKeys{{Main: byDefault(dir)}}, nil
 		}
 	}
@@ -119,14 +119,15 @@ func findDocument(root, dir, stem string) (document, error) {
 	if name == "" {
 		return document{}, nil
 	}
-	text, err := readText(root, name)
+	text, err := ReadText(root, name)
 	if err != nil {
 		return document{}, err
 	}
 	return parseDocument(name, text)
 }
 
-func isMain(root, dir string) bool {
+// IsMain reports whether the project's folder dir holds a main package.
+func IsMain(root, dir string) bool {
 	linux := build.Default
 	linux.GOOS, linux.GOARCH, linux.CgoEnabled = "linux", "amd64", true
 	pkg, _ := linux.ImportDir(filepath.Join(root, dir), 0) // a syntax error is the compiler's to report

@@ -36,6 +36,17 @@ func (e Environ) text(name string) Text {
 	return Text{}
 }
 
+func (e Environ) yes(name string) (bool, error) {
+	switch t := e.text(name); strings.ToLower(t.Value) {
+	case "yes", "y", "true", "1":
+		return true, nil
+	case "", "no", "n", "false", "0":
+		return false, nil
+	default:
+		return false, t.Errorf("%q is neither yes nor no", t.Value).Hintf("set %s=yes, or unset it", name)
+	}
+}
+
 // A Host is what the machine and the environment say, whatever the project.
 type Host struct {
 	Env       Environ // for the programs that we start
@@ -48,6 +59,10 @@ type Host struct {
 	Jobs      int // 0 leaves it to CPUs and Memory
 	CPUs      int
 	Memory    int64 // in bytes; 0 if unknown
+
+	RefreshBases bool   // Dockerfile bases are built again, whatever is cached
+	Builder      string // the buildx builder that the user has chosen
+	KindCluster  string // the cluster that kind has been told to use
 
 	GitHubOutput, GitHubSummary string // files that a GitHub Actions step appends to
 }
@@ -63,6 +78,8 @@ func LoadHost(env Environ) (*Host, error) {
 		},
 		CPUs:          runtime.GOMAXPROCS(0),
 		Memory:        memoryLimit(os.DirFS("/")),
+		Builder:       env.Get("BUILDX_BUILDER"),
+		KindCluster:   env.Get("KIND_CLUSTER_NAME"),
 		GitHubOutput:  env.Get("GITHUB_OUTPUT"),
 		GitHubSummary: env.Get("GITHUB_STEP_SUMMARY"),
 	}
@@ -70,15 +87,14 @@ func LoadHost(env Environ) (*Host, error) {
 		host, _, _ = strings.Cut(strings.TrimPrefix(host, "http://"), "/")
 		h.Insecure = append(h.Insecure, host)
 	}
-	switch confirm := env.text("CONFIRM"); strings.ToLower(confirm.Value) {
-	case "yes", "y", "true", "1":
-		h.Confirmed = true
-	case "", "no", "n", "false", "0":
-	default:
-		return nil, confirm.Errorf("%q is neither yes nor no", confirm.Value).Hintf("set CONFIRM=yes, or unset it")
+	var err error
+	if h.Confirmed, err = env.yes("CONFIRM"); err != nil {
+		return nil, err
+	}
+	if h.RefreshBases, err = env.yes("REFRESH_BASES"); err != nil {
+		return nil, err
 	}
 	if jobs := env.text("JOBS"); jobs.IsSet() {
-		var err error
 		if h.Jobs, err = strconv.Atoi(jobs.Value); err != nil || h.Jobs < 1 {
 			return nil, jobs.Errorf("%q is not a number of compilations", jobs.Value).Hintf("set JOBS to 1 or more, or unset it")
 		}

@@ -153,6 +153,20 @@ func (p *Project) Abs(path string) string {
 	return filepath.Join(p.Root, filepath.FromSlash(path))
 }
 
+// ReadText returns the file that a path in image.yaml names, as UTF-8.
+func (p *Project) ReadText(path string) (string, error) { return ReadText(p.Root, p.Rel(p.Abs(path))) }
+
+// ArchFor returns the least demanding level of goarch that an image lists, or
+// else goarch itself.
+func (p *Project) ArchFor(goarch string) string {
+	for _, arch := range platform.All() {
+		if arch.GoArch == goarch && slices.ContainsFunc(p.Images, func(i *Image) bool { return slices.Contains(i.Arch, arch) }) {
+			return arch.Name
+		}
+	}
+	return goarch
+}
+
 // Boundary returns the directory that added files must stay inside.
 func (p *Project) Boundary() string { return cmp.Or(p.Git.Top, p.Root) }
 

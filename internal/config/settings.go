@@ -31,7 +31,7 @@ func (p *Project) Settings() []Setting {
 		date = date.or(Text{date.Value, git})
 	}
 	list = append(list, setting("date", date))
-	for _, name := range []string{"GOARCH", "GOOS", "CONFIRM", "INSECURE_REGISTRIES", "JOBS", "CACHE_REPO"} {
+	for _, name := range []string{"GOARCH", "GOOS", "CONFIRM", "INSECURE_REGISTRIES", "JOBS", "CACHE_REPO", "REFRESH_BASES"} {
 		if t := env.text(name); t.IsSet() {
 			list = append(list, setting(name, t))
 		}

@@ -33,7 +33,7 @@ func readVersionFile(root string) (Text, error) {
 	if info, err := os.Stat(filepath.Join(root, "VERSION")); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
 		return Text{}, nil // where letter case is ignored, a package called version is found too
 	}
-	text, err := readText(root, "VERSION")
+	text, err := ReadText(root, "VERSION")
 	if err != nil {
 		return Text{}, err
 	}

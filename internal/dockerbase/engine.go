@@ -47,7 +47,7 @@ type Engines struct {
 // For returns the first engine that works here and can run r's steps.
 func (e *Engines) For(ctx context.Context, r *Recipe) (Engine, error) {
 	order := []string{"buildah", "docker buildx"}
-	if e.Host.Builder() != "" {
+	if e.Host.Builder != "" {
 		order = order[1:]
 	}
 	t, working := r.target, false

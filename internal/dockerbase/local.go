@@ -18,7 +18,7 @@ type Offer struct {
 
 // Local looks for an image or a manifest list in buildah's own store.
 func (e *Engines) Local(ctx context.Context, name string) (offer Offer) {
-	if e.Host.Builder() != "" {
+	if e.Host.Builder != "" {
 		return offer
 	}
 	buildah := program{"buildah", e.Host.Env}

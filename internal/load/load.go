@@ -35,7 +35,7 @@ func Parse(into string, host *config.Host) ([]Destination, error) {
 	case into == "":
 		return []Destination{{program: "docker", env: host.Env}, {program: "podman", env: host.Env}}, nil
 	case program == "kind" && (!named || cluster != ""):
-		return []Destination{{program, cmp.Or(cluster, host.KindCluster(), "kind"), host.Env}}, nil
+		return []Destination{{program, cmp.Or(cluster, host.KindCluster, "kind"), host.Env}}, nil
 	case !named && (program == "docker" || program == "podman"):
 		return []Destination{{program: program, env: host.Env}}, nil
 	}

@@ -30,7 +30,6 @@ type build struct {
 
 	engines    dockerbase.Engines
 	offers     parallel.Memo[oci.Ref, dockerbase.Offer] // of the images that Dockerfiles name
-	refresh    bool                                     // Dockerfile bases are built whatever the cache holds
 	unlicensed sync.Map                                 // modules that the user has been told of
 }
 
@@ -106,8 +105,7 @@ func (r *Run) newImageBuild(ctx context.Context, arch string) (*build, error) {
 			}
 		}
 	}
-	b.refresh, err = r.Host.RefreshBases()
-	return b, err
+	return b, nil
 }
 
 func (b *build) close() { b.lingering.Wait() }

@@ -37,7 +37,7 @@ func (b *build) findRecipe(ctx context.Context, u *unit) error {
 	if err != nil {
 		return err
 	}
-	if !b.refresh {
+	if !b.Host.RefreshBases {
 		if stored, ok := dockerbase.Cached(ctx, b.Cache, key); ok {
 			return b.useStored(ctx, u, stored)
 		}
@@ -110,7 +110,7 @@ func (b *build) buildBases(ctx context.Context) error {
 		atOnce = 1
 	}
 	return b.WithRunner(ctx, atOnce, func(runner gobuild.Runner) error {
-		builder := dockerbase.Builder{Cache: b.Cache, Assembler: b.assembler, Scratch: runner.Scratch, Fresh: b.refresh}
+		builder := dockerbase.Builder{Cache: b.Cache, Assembler: b.assembler, Scratch: runner.Scratch, Fresh: b.Host.RefreshBases}
 		turns := parallel.NewLimit(runner.Budget.Jobs)
 		var built parallel.Memo[string, *image.Stored]
 		return parallel.Each(ctx, units, func(ctx context.Context, u *unit) error {
