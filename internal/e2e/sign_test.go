@@ -81,7 +81,8 @@ func TestSignedReleaseVerifiesAndRepeatsInSilence(t *testing.T) {
 	for range 2 {
 		keyless.Run("sh", "-c", `PATH=$HOME/bin:$PATH multimage promote "$0" -yes`, registry.Host+"/prod").OK().Omits("signing")
 	}
-	cosignVerify(t, p, 5, signedPlaces(registry.Host+"/prod", released, "amd64", "arm64")...)
+	// Each NAME-ARCH gets its own signature and the one that was made in NAME.
+	cosignVerify(t, p, 7, signedPlaces(registry.Host+"/prod", released, "amd64", "arm64")...)
 }
 
 func TestSigningOnSeparateMachines(t *testing.T) {
