@@ -98,7 +98,7 @@ func (r *remote) newGrant(ctx context.Context, h *host, challenge *transport.Cha
 		return "", err
 	}
 	token, err := transport.Exchange(ctx, registry, auth, h.http.Transport, scopes, challenge)
-	if err != nil && token != nil { // the error would repeat the answer, secrets and all
+	if err != nil && strings.HasPrefix(err.Error(), "no token in") { // it goes on to repeat the answer, secrets and all
 		err = errors.New("its answer holds no token")
 	}
 	if err != nil {
