@@ -62,7 +62,9 @@ func attestationsOf(t *testing.T, p *harness.Project, repo, digest string) (dige
 	}
 	for i, d := range found {
 		digests[i] = d.Digest.String()
-		orasRun(p, "pull", repo+"@"+digests[i], "--output=_output/pulled")
+		if said := orasRun(p, "pull", repo+"@"+digests[i], "--output=_output/pulled"); !strings.Contains(said, "Downloaded") {
+			t.Errorf("oras pulls no file from %s@%s:\n%s", repo, digests[i], said)
+		}
 	}
 	return digests
 }

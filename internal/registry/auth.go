@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -15,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
+	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
 )
 
@@ -98,11 +98,8 @@ func (r *remote) newGrant(ctx context.Context, h *host, challenge *transport.Cha
 		return "", err
 	}
 	token, err := transport.Exchange(ctx, registry, auth, h.http.Transport, scopes, challenge)
-	if err != nil && strings.HasPrefix(err.Error(), "no token in") { // it goes on to repeat the answer, secrets and all
-		err = errors.New("its answer holds no token")
-	}
 	if err != nil {
-		return "", fmt.Errorf("the token service of %s: %w", h.name, withoutURL(err))
+		return "", tokenError(h, withoutURL(err))
 	}
 	value := token.Token
 	if token.AccessToken != "" {
@@ -110,6 +107,18 @@ func (r *remote) newGrant(ctx context.Context, h *host, challenge *transport.Cha
 	}
 	keys.keepSecret(value)
 	return "Bearer " + value, nil
+}
+
+// tokenError goes by the library's wording, since its errors have no types.
+func tokenError(h *host, err error) error {
+	failed := func(err error) *fault.Error { return fault.Failed.Errorf("the token service of %s: %w", h.name, err) }
+	switch said := err.Error(); {
+	case strings.HasPrefix(said, "no token in"): // it goes on to repeat the answer, secrets and all
+		return failed(errors.New("its answer holds no token")).Hintf("log in again, and check the registry's status")
+	case strings.HasPrefix(said, "invalid realm"):
+		return failed(err).Hintf("have the registry give its token service by a name, not a private address, and with TLS if it has TLS itself")
+	}
+	return failed(err)
 }
 
 func basic(auth authn.AuthConfig) string {

@@ -34,7 +34,7 @@ func (c cached) Manifest(ctx context.Context, key string) (*oci.Manifest, error)
 		}
 	}
 	m, err := c.Repository.Manifest(ctx, key)
-	if err == nil {
+	if err == nil && len(m.Raw) <= smallBlob { // a record takes several times its size in memory
 		cache.Store(c.cache, "manifest\n"+m.Digest.String(), m.Raw)
 	}
 	return m, err

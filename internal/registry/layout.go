@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,16 +32,31 @@ func (l *Layout) BlobPath(digest v1.Hash) string {
 	return filepath.Join(l.Dir, "blobs", digest.Algorithm, digest.Hex)
 }
 
-func (l *Layout) index() (*oci.Manifest, error) {
-	path := filepath.Join(l.Dir, "index.json")
+// A layout's index.json grows with every release, so it has limits of its own.
+const (
+	maxLayoutIndexSize = 16 << 20
+	maxLayoutEntries   = 40_000
+)
+
+func (l *Layout) index() (*oci.Body, error) {
+	path, index := filepath.Join(l.Dir, "index.json"), &oci.Body{MediaType: types.OCIImageIndex}
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return &oci.Manifest{Body: oci.Body{MediaType: types.OCIImageIndex}}, nil
+		return index, nil
 	} else if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	index, err := oci.ReadManifest(f)
+	raw, err := oci.ReadAtMost(f, maxLayoutIndexSize, "it")
+	if err == nil {
+		var count struct{ Manifests, Layers []struct{} } // takes no memory, however long
+		if err = json.Unmarshal(raw, &count); len(count.Manifests)+len(count.Layers) > maxLayoutEntries {
+			err = fmt.Errorf("it has more than the limit of %d entries", maxLayoutEntries)
+		}
+	}
+	if err == nil {
+		err = json.Unmarshal(raw, index)
+	}
 	if err != nil {
 		return nil, fault.Failed.Errorf("%s: %w", path, err).Hintf("restore that file, or move the folder away")
 	}
@@ -75,7 +91,7 @@ func (l *Layout) manifest(key string) (*oci.Manifest, error) {
 		return nil, err
 	}
 	entries := slices.DeleteFunc(slices.Clone(index.Manifests), func(entry v1.Descriptor) bool {
-		return key != "" && tagOf(entry) != key || key == "" && strings.HasPrefix(tagOf(entry), "sha256-")
+		return key != "" && tagOf(entry) != key || key == "" && (strings.HasPrefix(tagOf(entry), "sha256-") || isReferrer(entry))
 	})
 	switch {
 	case len(entries) == 0:
@@ -108,11 +124,16 @@ func (l *Layout) PutManifest(ctx context.Context, key string, m *oci.Manifest) e
 		return err
 	}
 	index.Manifests = slices.DeleteFunc(index.Manifests, func(e v1.Descriptor) bool { return tagOf(e) == key })
-	if len(index.Manifests) >= oci.MaxEntries {
-		return fault.Failed.Errorf("%s has reached the limit of %d tags", l.Location(), oci.MaxEntries).Hintf("publish to another folder")
+	if strings.HasPrefix(key, "sha256-") { // oras pulls by digest only what index.json lists
+		for _, entry := range m.Manifests {
+			if !slices.ContainsFunc(index.Manifests, func(e v1.Descriptor) bool { return e.Digest == entry.Digest }) {
+				entry.Annotations = map[string]string{referrerKey: key}
+				index.Manifests = append(index.Manifests, entry)
+			}
+		}
 	}
 	index.Manifests = append(index.Manifests, tagged(m, key))
-	return l.writeIndex(index.Body)
+	return l.writeIndex(*index)
 }
 
 // MoveTag writes a tag. The lock keeps anybody else from doing so meanwhile.
@@ -122,6 +143,11 @@ func (l *Layout) MoveTag(ctx context.Context, tag string, _, to *oci.Manifest) (
 	}
 	return l.Manifest(ctx, tag)
 }
+
+// referrerKey marks an entry of index.json that is not an image.
+const referrerKey = "multimage.referrer"
+
+func isReferrer(entry v1.Descriptor) bool { return entry.Annotations[referrerKey] != "" }
 
 func tagged(m *oci.Manifest, tag string) v1.Descriptor {
 	entry := m.Descriptor()
@@ -134,6 +160,10 @@ func (l *Layout) writeIndex(body oci.Body) error {
 	index, err := oci.NewManifest(body)
 	if err != nil {
 		return err
+	}
+	if len(body.Manifests) > maxLayoutEntries || len(index.Raw) > maxLayoutIndexSize {
+		return fault.Failed.Errorf("%s has reached the limit of %d entries or %d MiB in index.json", l.Location(), maxLayoutEntries, maxLayoutIndexSize>>20).
+			Hintf("publish to another folder")
 	}
 	marker := filepath.Join(l.Dir, "oci-layout")
 	if _, err := os.Stat(marker); err != nil {
@@ -188,7 +218,7 @@ func (l *Layout) Tags(context.Context) ([]string, error) {
 	return tagsOf(index), nil
 }
 
-func tagsOf(index *oci.Manifest) (tags []string) {
+func tagsOf(index *oci.Body) (tags []string) {
 	for _, entry := range index.Manifests {
 		if tag := tagOf(entry); tag != "" {
 			tags = append(tags, tag)
