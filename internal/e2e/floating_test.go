@@ -55,6 +55,17 @@ func TestFloatingTagsMoveOnlyForwards(t *testing.T) {
 	}
 }
 
+func TestFloatingTagsIgnoreTheProjectsOwnVersionLabel(t *testing.T) {
+	t.Parallel()
+	for _, label := range []string{"0.1.0", "24.4"} {
+		p, registry := hosted(t, floatingApp+"labels: {org.opencontainers.image.version: \""+label+"\"}\n")
+		p.With("VERSION=1.8.0").Multimage("release", "-yes").OK()
+		newest := p.With("VERSION=1.9.0").Multimage("push", "-yes", "pushManifest").OK().Digest("/app:1.9.0")
+		p.With("VERSION=1.8.5").Multimage("release", "-yes").OK().Says("stays at 1.9")
+		wantHeld(t, registry.Host+"/team/app:latest", newest)
+	}
+}
+
 func TestFloatingTagOfAnotherTool(t *testing.T) {
 	t.Parallel()
 	p, registry := hosted(t, floatingApp)

@@ -13,6 +13,15 @@ import (
 	"github.com/multimage-build/multimage/internal/registry"
 )
 
+// statedVersion returns the version that m states, or "". With labels, a project
+// may make it state something else, such as the version of what it packages.
+func (s *shipment) statedVersion(m *oci.Manifest) string {
+	if s.image.File.Labels[oci.KeyVersion].IsSet() {
+		return ""
+	}
+	return m.Annotations[oci.KeyVersion]
+}
+
 // isNewer reports whether version comes after the one that t is to get.
 func (t *tag) isNewer(version string) bool {
 	return semver.Compare(config.Semver(version), config.Semver(t.shipment.version)) > 0
@@ -20,7 +29,7 @@ func (t *tag) isNewer(version string) bool {
 
 // decideFloating moves a floating tag only forwards, even under -force.
 func (r *Run) decideFloating(ctx context.Context, t *tag) (Action, error) {
-	theirs := t.held.Annotations[oci.KeyVersion]
+	theirs := t.shipment.statedVersion(t.held)
 	if config.Semver(theirs) == "" {
 		var err error
 		if theirs, err = foreignVersion(ctx, t); err != nil {

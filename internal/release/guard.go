@@ -26,10 +26,10 @@ func (r *Run) outlook(t *tag) string {
 		return "new"
 	case t.part.artifact != nil && t.part.artifact.Digest == t.held.Digest:
 		return "holds " + oci.Short(t.held.Digest) + " already"
-	case t.stage == floating && t.isNewer(t.held.Annotations[oci.KeyVersion]):
-		return "stays at " + t.held.Annotations[oci.KeyVersion] + ", which is newer"
-	case t.stage == floating && config.Semver(t.held.Annotations[oci.KeyVersion]) != "":
-		return "moves from " + t.held.Annotations[oci.KeyVersion]
+	case t.stage == floating && t.isNewer(t.shipment.statedVersion(t.held)):
+		return "stays at " + t.shipment.statedVersion(t.held) + ", which is newer"
+	case t.stage == floating && config.Semver(t.shipment.statedVersion(t.held)) != "":
+		return "moves from " + t.shipment.statedVersion(t.held)
 	case t.stage == floating:
 		return "moves from " + oci.Short(t.held.Digest) + ", unless that is newer"
 	case r.mayReplace(t):

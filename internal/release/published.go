@@ -63,7 +63,7 @@ func (r *Run) republish(ctx context.Context, read func(context.Context, *config.
 		for part, origin := range f.origins {
 			from.origins[part] = origin
 		}
-		if version := f.index.artifact.Annotations[oci.KeyVersion]; version != "" {
+		if version := f.statedVersion(f.index.artifact.Manifest); version != "" {
 			f.version = version
 		}
 		if err := address(f.shipment); err != nil {
