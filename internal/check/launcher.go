@@ -61,14 +61,8 @@ func (m *machine) handOver(ctx context.Context, argv []string) error {
 // image. Any other word may be a builtin, a variable or a keyword, so nothing
 // else counts against it.
 func (m *machine) shell(ctx context.Context, args []string) error {
-	at := slices.IndexFunc(args, func(arg string) bool {
-		return strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--") && strings.Contains(arg, "c")
-	})
-	if at < 0 || at+1 == len(args) {
-		return nil
-	}
-	line := args[at+1]
-	if end := strings.IndexAny(line, ";&|"); end >= 0 {
+	line := strings.TrimSpace(commandString(args))
+	if end := strings.IndexAny(line, ";&|\n"); end >= 0 {
 		line = line[:end]
 	}
 	words := strings.Fields(line)
@@ -102,4 +96,22 @@ func (m *machine) shell(ctx context.Context, args []string) error {
 		return nil
 	}
 	return err
+}
+
+// commandString returns what follows a shell's options if -c is among them.
+func commandString(args []string) string {
+	isCommand := false
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case strings.HasPrefix(arg, "--"):
+		case strings.HasPrefix(arg, "-"):
+			isCommand = isCommand || strings.Contains(arg, "c")
+			i += strings.Count(arg, "o") // each takes a name, such as pipefail
+		case isCommand:
+			return arg
+		default:
+			return ""
+		}
+	}
+	return ""
 }
