@@ -13,9 +13,14 @@ import (
 	"github.com/multimage-build/multimage/internal/fault"
 )
 
-const maxContainers = 100_000 // in one run
+// Limits on what is kept from all the files of one run.
+const (
+	maxContainers   = 100_000
+	maxCommandBytes = 64 << 20
+)
 
-var errTooMany = fault.Usage.Errorf("there are more than the limit of %d containers", maxContainers).Hintf(hintSmaller)
+var errTooMany = fault.Usage.Errorf("there are more than the limit of %d containers, or %d MiB of their commands", maxContainers, maxCommandBytes>>20).
+	Hintf(hintSmaller)
 
 // A Workload is the Kubernetes object that holds a container.
 type Workload struct {
@@ -45,6 +50,8 @@ type Inventory struct {
 	Containers []Container
 	Objects    int
 	Unreadable []Unreadable
+
+	commandBytes int
 }
 
 // An Unreadable is a file of a folder that could not be read.
@@ -189,12 +196,13 @@ func (f finder) container(m mapping, p *pod) error {
 	if image == nil {
 		return nil // a patch, or one that an operator completes
 	}
-	if len(f.Containers) == maxContainers {
+	l := launchOf(m, clip(p.user))
+	if f.commandBytes += len(l.command) + len(l.args); len(f.Containers) == maxContainers || f.commandBytes > maxCommandBytes {
 		return errTooMany
 	}
 	f.Containers = append(f.Containers, Container{
 		File: f.file, Line: image.Line, Workload: p.workload, Name: clip(text(m["name"])), Image: clip(strings.TrimSpace(text(image))),
-		placement: p.placement, launch: launchOf(m, clip(p.user)),
+		placement: p.placement, launch: l,
 	})
 	return nil
 }
