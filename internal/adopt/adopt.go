@@ -57,10 +57,8 @@ func Init(ctx context.Context, host *config.Host, root string, library Library) 
 	if err != nil {
 		return nil, err
 	}
-	for _, image := range p.chooseImages(found) {
-		if err := p.writeImage(image, found.mains, makefile); err != nil {
-			return nil, err
-		}
+	if err := p.writeImages(found, makefile); err != nil {
+		return nil, err
 	}
 	if err := p.writeMagefiles(ctx, library); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package adopt
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -15,6 +16,7 @@ import (
 
 var (
 	parserDirective = regexp.MustCompile(`(?i)^#\s*(syntax|escape|check)\s*=`)
+	inStatic        = regexp.MustCompile(`^(/etc/ssl/certs(/ca-certificates\.crt)?|/usr/share/zoneinfo)$`)
 	numberedStage   = regexp.MustCompile(`(--from=|[=,]from=)(\d+)\b`)
 )
 
@@ -25,9 +27,13 @@ func (c *converter) readBase(baseName string) {
 	for s := range c.inBase {
 		c.need(s, needed)
 	}
-	if len(c.inBase) > 0 {
+	switch {
+	case c.static:
+		c.file.Base = &config.BaseKeys{Ref: config.Text{Value: config.BaseStatic}}
+		c.file.User.Value = cmp.Or(c.file.User.Value, "0") // as on scratch
+	case len(c.inBase) > 0:
 		c.writeBase(baseName, lineage, needed)
-	} else {
+	default:
 		c.referToBase(lineage[0])
 	}
 	if first := lineage[0]; first.pinned != "" && !strings.Contains(first.pinned, "TARGET") {
@@ -45,9 +51,26 @@ func (c *converter) readBase(baseName string) {
 		case !needed[s]:
 			c.explainDropped(s, replaced[s])
 		case replaced[s]:
-			c.notef(s.from, "the base copies other files from this stage, so the engine compiles in it too. Take those steps out of %s; base: static already has certificates, time zones and users", baseName)
+			c.notef(s.from, "the base copies other files from this stage, so the engine compiles in it too. Take the compiling out of %s", baseName)
+		case slices.ContainsFunc(s.steps, compilesGo) && len(c.builder(s).placed) > 0:
+			c.notef(s.from, "the engine compiles Go in this stage. If that is a program of this project, list it in binaries and take it out of %s", baseName)
 		}
 	}
+}
+
+func compilesGo(s *step) bool { return slices.ContainsFunc(s.commands, shellCommand.compiles) }
+
+// staticWillDo reports whether the image is scratch, and needs an engine only to
+// copy certificates and time zones to their usual places.
+func (c *converter) staticWillDo(steps []*step, copies map[*step]copying) bool {
+	return c.final.lineage()[0].image == config.BaseScratch && !slices.ContainsFunc(steps, func(s *step) bool {
+		cp, isCopy := asCopy(s.Command)
+		if !isCopy || !copies[s].needsEngine {
+			return strings.EqualFold(s.Name(), "run")
+		}
+		return cp.From == "" || !inStatic.MatchString(below(s.dir, cp.DestPath)) ||
+			slices.ContainsFunc(cp.SourcePaths, func(name string) bool { return !inStatic.MatchString(below("/", name)) })
+	})
 }
 
 func (c *converter) referToBase(first *stage) {

@@ -32,6 +32,7 @@ type program struct {
 	step         *step
 	flags        [][2]string // name and value
 	env          map[string]string
+	unknown      []string
 }
 
 // goFlagsWithValue are the flags of go build that take the next word.
@@ -63,7 +64,7 @@ func (c *converter) builder(s *stage) *builder {
 			}
 		}
 		for _, command := range step.commands {
-			if command.is("go", "build") || command.is("go", "install") {
+			if command.compiles() {
 				c.readGoBuild(b, step, command)
 			} else if dir := licensesFolder(command); dir != "" {
 				b.licenses = append(b.licenses, dir)
@@ -95,7 +96,7 @@ func (c *converter) origin(b *builder, name string) string {
 }
 
 func (c *converter) readGoBuild(b *builder, s *step, command shellCommand) {
-	p, dir, words := program{step: s, env: command.env}, command.dir, command.words[2:]
+	p, dir, words := program{step: s, env: command.env, unknown: command.unknown}, command.dir, command.words[2:]
 	output := ""
 	if command.is("go", "install") {
 		output = cmp.Or(p.env["GOBIN"], cmp.Or(p.env["GOPATH"], "/go")+"/bin") + "/"
@@ -148,13 +149,14 @@ func (c *converter) packages(b *builder, dir, word string) (mains []string) {
 func (c *converter) takeSettings(p program) {
 	var keys config.BuildKeys
 	keys.Vars, keys.Env = config.TextMap{}, config.TextMap{}
+	c.noteUnknown(p.step, p.unknown)
 	for _, flag := range p.flags {
 		switch name, value := flag[0], flag[1]; name {
 		case "a", "v", "x", "p", "mod", "trimpath", "buildvcs", "installsuffix": // ours to decide, or of no effect
 		case "ldflags":
 			keys.LDFlags.Value = c.takeLinkerFlags(p.step, value, keys.Vars)
 		case "tags":
-			keys.Tags = texts(strings.Fields(strings.ReplaceAll(value, ",", " ")))
+			keys.Tags = append(keys.Tags, texts(strings.Fields(strings.ReplaceAll(value, ",", " ")))...)
 		default:
 			keys.Flags = append(keys.Flags, config.Text{Value: strings.TrimSuffix("-"+name+"="+value, "=")})
 		}
@@ -204,7 +206,7 @@ func (c *converter) takeLinkerFlags(s *step, flags string, vars config.TextMap) 
 		}
 		switch name, value, _ := strings.Cut(setting, "="); {
 		case isVar && value == "":
-			c.notef(s, "-X %s has no value in the Dockerfile, and is not carried over. Set it in build.vars", name)
+			c.notef(s, "-X %s is empty, and is not carried over. Set it in build.vars", name)
 		case isVar:
 			vars[name] = config.Text{Value: value}
 		case strings.Contains(setting, " "):
@@ -241,7 +243,7 @@ func (c *converter) explainDropped(s *stage, replaced bool) {
 
 // isCovered reports whether multimage does a builder's command in its own way.
 func (c *converter) isCovered(s *step, command shellCommand) bool {
-	if command.is("go", "build") || command.is("go", "install") {
+	if command.compiles() {
 		return c.understood[s]
 	}
 	return command.is("go", "mod", "download") || licensesFolder(command) != "" && c.file.Licenses.Value != ""

@@ -27,6 +27,7 @@ type converter struct {
 	compiled   *step           // the go build that the build key comes from
 	understood map[*step]bool  // builders' steps that compile our binaries
 	inBase     map[*step][]int // steps that an engine runs, with the sources of a COPY
+	static     bool            // base: static has all that an engine would have added
 	shell      []string
 	workdirs   []*step
 
@@ -114,6 +115,9 @@ func (c *converter) readSteps() {
 			cut = len(steps)
 		}
 	}
+	if c.static = cut > 0 && c.staticWillDo(steps[:cut], copies); c.static {
+		cut = 0
+	}
 	for i, s := range steps {
 		cp, isCopy := asCopy(s.Command)
 		if shell, ok := s.Command.(*instructions.ShellCommand); ok {
@@ -121,6 +125,8 @@ func (c *converter) readSteps() {
 		}
 		switch {
 		case isCopy && len(copies[s].sources) == 0 && !copies[s].needsEngine:
+		case isCopy && copies[s].needsEngine && c.static:
+			c.notef(s, "base: static takes the place of scratch and of this. It has certificates, time zones, passwd, group and /tmp")
 		case i < cut && !describesImage(s):
 			c.inBase[s] = copies[s].sources
 			continue
@@ -129,9 +135,7 @@ func (c *converter) readSteps() {
 		default:
 			c.carry(s)
 		}
-		for _, name := range s.unknown {
-			c.notef(s, "$%s has no value in the Dockerfile, and is taken to be %s", name, cmp.Or(assumed[name], "empty"))
-		}
+		c.noteUnknown(s, s.unknown)
 	}
 }
 

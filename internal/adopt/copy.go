@@ -120,7 +120,7 @@ func (c *converter) takeFromBuilder(s *step, cp *instructions.CopyCommand, b *bu
 	// The stage has the project's source, and runs make or a script on it.
 	if main := c.mainCalled(path.Base(name)); main != "" && !c.isSource(c.origin(b, name)) {
 		c.addBinary(s, cp, main, path.Base(name))
-		c.notef(s, "taken by its name for the package %s. How it was compiled is not known: check build.vars and build.tags", asMain(main))
+		c.notef(s, "taken by its name for the main package in %q. How it was compiled is not known: check build.vars and build.tags", asMain(main))
 		b.replaced, taken = true, true
 	}
 	return taken
@@ -158,7 +158,7 @@ func (c *converter) prebuilt(s *step, cp *instructions.CopyCommand, source strin
 	if len(found) > 0 || !config.IsMain(c.project.root, main) || !c.starts(destination(s, cp, path.Base(source))) {
 		return ""
 	}
-	c.notef(s, "taken for the package %s, since the image starts it. Check that", asMain(main))
+	c.notef(s, "taken for the main package in %q, since the image starts it", asMain(main))
 	return main
 }
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,11 +66,13 @@ func (d *dockerfile) notef(s *step, format string, args ...any) {
 	d.notes = append(d.notes, note{s.first, brief(s.code) + ": " + fmt.Sprintf(format, args...)})
 }
 
+var parseErrorLine = regexp.MustCompile(`^dockerfile parse error on line \d+: `)
+
 func (d *dockerfile) errorAt(line int, err error) error {
 	if located, ok := errors.AsType[*parser.LocationError](err); ok && len(located.Locations) > 0 && len(located.Locations[0]) > 0 {
 		line = located.Locations[0][0].Start.Line
 	}
-	return config.Text{Origin: config.Origin{File: d.name, Line: line}}.Errorf("%.300s", err).
+	return config.Text{Origin: config.Origin{File: d.name, Line: line}}.Errorf("%.300s", parseErrorLine.ReplaceAllString(err.Error(), "")).
 		Hintf("mend the Dockerfile, or move it aside and write image.yaml by hand")
 }
 
@@ -121,6 +123,12 @@ func parseDockerfile(name, text, arch string) (*dockerfile, error) {
 	return d, nil
 }
 
+func (d *dockerfile) noteUnknown(s *step, names []string) {
+	for _, name := range names {
+		d.notef(s, "$%s has no value in the Dockerfile, and is taken to be %s", name, cmp.Or(assumed[name], "empty"))
+	}
+}
+
 // add expands a command, and applies it to the stage's variables.
 func (d *dockerfile) add(to *stage, command instructions.Command, global *scope) (err error) {
 	s := newStep(command, command.Location(), fmt.Sprint(command))
@@ -157,12 +165,7 @@ func (d *dockerfile) add(to *stage, command instructions.Command, global *scope)
 
 func (d *dockerfile) expand(s *step, in *scope, word string) (string, error) {
 	result, err := d.lexer.ProcessWordWithMatches(word, in)
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(result.Matched)), slices.Sorted(maps.Keys(result.Unmatched))) {
-		_, known := in.variables[name]
-		if hasDefault := strings.Contains(word, "${"+name+":-") || strings.Contains(word, "${"+name+"-"); !known && !hasDefault && !slices.Contains(s.unknown, name) {
-			s.unknown = append(s.unknown, name)
-		}
-	}
+	s.unknown = append(s.unknown, in.unknown(word, result)...)
 	for _, match := range editedVariable.FindAllStringSubmatch(word, -1) {
 		if value := in.variables[match[1]].value; substitution.MatchString(value) {
 			d.notef(s, "image.yaml cannot edit %s, so it is used whole", value)

@@ -18,6 +18,15 @@ import (
 // madeFrom begins an image.yaml, before the names of its Dockerfiles.
 const madeFrom = "multimage init made this from "
 
+func (p *project) writeImages(found survey, m makefile) error {
+	for _, r := range p.chooseImages(found) {
+		if err := p.writeImage(r, found.mains, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // writeImage writes the image.yaml of a recipe, and its base's Dockerfile.
 func (p *project) writeImage(r recipe, mains map[string][]string, m makefile) error {
 	dir := path.Join("images", r.name)

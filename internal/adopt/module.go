@@ -154,7 +154,7 @@ func (p *project) newModule(ours module, own *magefiles) (module, error) {
 // resolve has the go command complete the module, and proves that every import
 // can be found.
 func (p *project) resolve(ctx context.Context, ours module, own *magefiles, tidy bool) error {
-	env := p.host.Env.With("GOWORK=off", "GOFLAGS=-mod=mod", "GOOS=", "GOARCH=", "PWD="+p.path(mageDir))
+	env := p.host.Env.With("GOWORK=off", "GOFLAGS="+p.host.Env.Get("GOFLAGS")+" -mod=mod", "GOOS=", "GOARCH=", "PWD="+p.path(mageDir))
 	goCommand := func(args ...string) (string, error) {
 		return proc.Output(ctx, proc.Command(ctx, p.path(mageDir), env, "go", args...))
 	}

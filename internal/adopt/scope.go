@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+	"github.com/moby/buildkit/frontend/dockerfile/shell"
 
 	"github.com/multimage-build/multimage/internal/check"
 )
@@ -65,6 +66,17 @@ func (s *scope) Get(name string) (string, bool) {
 }
 
 func (s *scope) Keys() []string { return slices.Sorted(maps.Keys(s.variables)) }
+
+// unknown returns the variables that text used, that have no value, and that it
+// gives no default.
+func (s *scope) unknown(text string, used shell.ProcessWordResult) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(used.Matched)), maps.Keys(used.Unmatched))
+	slices.Sort(names)
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, known := s.variables[name]
+		return known || strings.Contains(text, "${"+name+":-") || strings.Contains(text, "${"+name+"-")
+	})
+}
 
 func (s *scope) overspent() error {
 	if *s.spent > maxExpansion {

@@ -1,6 +1,7 @@
 package adopt
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -10,16 +11,20 @@ import (
 
 // A shellCommand is one simple command of a RUN.
 type shellCommand struct {
-	words []string
-	dir   string
-	env   map[string]string // the variables that the compiler reads
+	words   []string
+	dir     string
+	env     map[string]string // the variables that the compiler reads
+	unknown []string          // variables that it uses and that have no value
 }
 
 func (c shellCommand) is(words ...string) bool {
 	return strings.HasPrefix(strings.Join(c.words, " ")+" ", strings.Join(words, " ")+" ")
 }
 
+func (c shellCommand) compiles() bool { return c.is("go", "build") || c.is("go", "install") }
+
 var (
+	modifiedVariable = regexp.MustCompile(`\$\{\w+[^\w}](?:\$\{\w+\}|[^}])*\}`)
 	assignment       = regexp.MustCompile(`^[A-Za-z_]\w*=`)
 	compilerVariable = regexp.MustCompile(`^(CGO_\w+|CC|CXX|GO(EXPERIMENT|FIPS140|FLAGS|AMD64|ARM|ARM64|BIN|PATH|PROXY|PRIVATE|NOSUMDB|WORK))$`)
 )
@@ -29,19 +34,15 @@ var (
 // is not recognised is reported, or left to an engine.
 func readShell(run *instructions.RunCommand, in *scope, dir string) (commands []shellCommand) {
 	if !run.PrependShell {
-		return []shellCommand{{run.CmdLine, dir, in.compilerEnv()}}
+		return []shellCommand{{words: run.CmdLine, dir: dir, env: in.compilerEnv()}}
 	}
 	script := strings.Join(run.CmdLine, " ")
 	if len(run.Files) == 1 && onlyHeredoc.MatchString(script) {
 		script = run.Files[0].Data
 	}
-	lexer := shell.NewLex('\\')
 	env := in.compilerEnv()
 	for _, text := range splitScript(strings.ReplaceAll(script, "\\\n", "")) {
-		words, err := lexer.ProcessWords(text, in)
-		if err != nil {
-			words = strings.Fields(text)
-		}
+		words, unknown := shellWords(text, in)
 		if len(words) > 0 && (words[0] == "export" || words[0] == "env") {
 			words = words[1:]
 		}
@@ -60,12 +61,35 @@ func readShell(run *instructions.RunCommand, in *scope, dir string) (commands []
 			dir = below(dir, words[1])
 		case words[0] == "set" || strings.HasPrefix(words[0], "#"):
 		case local == in:
-			commands = append(commands, shellCommand{words, dir, env})
+			commands = append(commands, shellCommand{words, dir, env, unknown})
 		default:
-			commands = append(commands, shellCommand{words, dir, local.compilerEnv()})
+			commands = append(commands, shellCommand{words, dir, local.compilerEnv(), unknown})
 		}
 	}
 	return commands
+}
+
+// shellWords splits and expands a command.
+func shellWords(text string, in *scope) (words, unknown []string) {
+	lexer := shell.NewLex('\\')
+	// When it splits, the lexer loses the text in front of ${NAME:-WORD}. Each of
+	// those becomes a plain variable first.
+	text = modifiedVariable.ReplaceAllStringFunc(text, func(reference string) string {
+		value, _, _ := lexer.ProcessWord(reference, in)
+		name := fmt.Sprintf("_expanded%d", len(in.variables))
+		in.variables[name] = variable{value: value}
+		return "${" + name + "}"
+	})
+	// It also drops an empty word, as in -ldflags "$UNSET", unless that is marked.
+	const mark = "\x01"
+	result, err := lexer.ProcessWordWithMatches(strings.NewReplacer(`"`, `"`+mark, `'`, `'`+mark).Replace(text), in)
+	if err != nil {
+		return strings.Fields(text), nil
+	}
+	for _, word := range result.Words {
+		words = append(words, strings.ReplaceAll(word, mark, ""))
+	}
+	return words, in.unknown(text, result)
 }
 
 // onlyHeredoc matches a RUN whose whole script is a here-document.
