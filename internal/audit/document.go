@@ -27,13 +27,16 @@ const (
 
 const hintSmaller = "audit it in parts, such as one namespace or one chart at a time"
 
+// tidy gives lines one ending. Files joined with cat have several byte-order marks.
+var tidy = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "")
+
 // documents returns the documents of a file of YAML or JSON.
 func documents(name string, r io.Reader) ([]*yaml.Node, error) {
 	data, err := oci.ReadAtMost(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxFileSize, "the input")
 	if err != nil {
 		return nil, fault.Usage.Errorf("%s: %w", name, err).Hintf(hintSmaller)
 	}
-	text := strings.ReplaceAll(string(data), "\ufeff", "") // files joined with cat have several
+	text := tidy.Replace(string(data))
 	if countValues(text) > maxValues {
 		return nil, fault.Usage.Errorf("%s has more than the limit of %d values", name, maxValues).Hintf(hintSmaller)
 	}
@@ -85,7 +88,10 @@ func measure(n *yaml.Node, depth int, size *int) error {
 	return nil
 }
 
-var yamlLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var (
+	yamlLine  = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	jsonStart = regexp.MustCompile(`^[\[\s]*\{\s*["/]`)
+)
 
 // parse tries JSON first, as kubectl does. YAML refuses some JSON: escaped
 // surrogate pairs, and objects that follow one another.
@@ -103,8 +109,8 @@ func parse(name, text string) ([]*yaml.Node, error) {
 			return docs, nil
 		case err == nil:
 			docs = append(docs, doc.Content...)
-		case errors.Is(jsonErr, errTooDeep) || strings.HasSuffix(strings.ToLower(name), ".json"):
-			return nil, fault.Usage.Errorf("%s:%d: %w", name, stream.line, jsonErr).Hintf("the file must be valid JSON")
+		case errors.Is(jsonErr, errTooDeep) || strings.HasSuffix(strings.ToLower(name), ".json") || len(docs) == 0 && jsonStart.MatchString(text):
+			return nil, fault.Usage.Errorf("%s:%d: %w", name, stream.line, jsonErr).Hintf("it must be valid JSON, with no comments")
 		default:
 			if line := yamlLine.FindStringSubmatch(err.Error()); line != nil && line[1] != "" {
 				name += ":" + line[1]

@@ -88,7 +88,7 @@ func (f finder) object(n *yaml.Node, impliedKind string) error {
 	if line := secondKind(n); line > 0 {
 		return fault.Usage.Errorf("%s:%d: the object has a second kind", f.file, line).Hintf("put a line with --- between objects")
 	}
-	kind, list := cmp.Or(text(m["kind"]), impliedKind), items(n)
+	kind, list := cmp.Or(clip(text(m["kind"])), impliedKind), items(n)
 	if itemKind, ok := strings.CutSuffix(strings.ToLower(kind), "list"); ok && is(m["items"], yaml.SequenceNode) {
 		f.Objects++
 		list, impliedKind = items(m["items"]), kind[:min(len(kind), len(itemKind))]
@@ -128,7 +128,7 @@ func workloadOf(kind string, m mapping) Workload {
 }
 
 // clip cuts text at a length that no valid name or image reference reaches.
-func clip(s string) string { return fmt.Sprintf("%.512s", s) }
+func clip(s string) string { return fmt.Sprintf("%.512s", strings.TrimSpace(s)) }
 
 // inside searches an object, less the parts that describe no wish to run anything.
 func (f finder) inside(m mapping, w Workload) error {
@@ -150,7 +150,7 @@ func (f finder) search(n *yaml.Node, w Workload) error {
 		return nil
 	}
 	m := fields(n)
-	if kind := text(m["kind"]); kind != "" && text(m.at("metadata", "name")) != "" {
+	if kind := clip(text(m["kind"])); kind != "" && text(m.at("metadata", "name")) != "" {
 		return f.inside(m, workloadOf(kind, m)) // as in an OpenShift Template
 	}
 	return f.mapping(m, w)
@@ -201,7 +201,7 @@ func (f finder) container(m mapping, p *pod) error {
 		return errTooMany
 	}
 	f.Containers = append(f.Containers, Container{
-		File: f.file, Line: image.Line, Workload: p.workload, Name: clip(text(m["name"])), Image: clip(strings.TrimSpace(text(image))),
+		File: f.file, Line: image.Line, Workload: p.workload, Name: clip(text(m["name"])), Image: clip(text(image)),
 		placement: p.placement, launch: l,
 	})
 	return nil

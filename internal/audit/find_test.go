@@ -75,10 +75,11 @@ var findings = map[string]string{
 	podJSON + "\n---\n" + podJSON:             "1 Pod c oci:a; 3 Pod c oci:a",
 	"{\"kind\"\n:\"Pod\", \"note\": \"\\ud83d\\ude00\", \"n\": 1e999, \"containers\": [{\"image\":\n\"oci:a\\/b\"}]}": "3 Pod  oci:a/b",
 
-	deployment + deployment:     "in:15: the object has a second kind",
-	"kind: Pod\n\tspec: {}":     "in:2: found a tab character that violates indentation",
-	"kind: Pod\nspec: &a [*a]":  "in:1: values are nested more than the limit of 200 deep",
-	"kind: Pod\nx: &a {<<: *a}": "in:1: values are nested more than the limit of 200 deep",
+	"{\"a\": 1,\n// b\n\"c\": [}": "in:2: invalid character '/' looking for beginning of object key string",
+	deployment + deployment:       "in:15: the object has a second kind",
+	"kind: Pod\n\tspec: {}":       "in:2: found a tab character that violates indentation",
+	"kind: Pod\nspec: &a [*a]":    "in:1: values are nested more than the limit of 200 deep",
+	"kind: Pod\nx: &a {<<: *a}":   "in:1: values are nested more than the limit of 200 deep",
 }
 
 func TestFindingContainers(t *testing.T) {
@@ -95,6 +96,7 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 	for _, text := range []string{deployment + "---\n" + deployment, strings.ReplaceAll(podJSON, ", ", ",\n\t")} {
 		for name, saved := range map[string]string{
 			"CRLF":    strings.ReplaceAll(text, "\n", "\r\n"),
+			"CR":      strings.ReplaceAll(text, "\n", "\r"),
 			"BOMs":    "\ufeff" + strings.ReplaceAll(text, "---", "\ufeff---"),
 			"UTF-16":  harness.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)),
 			"Latin-1": strings.ReplaceAll(text, "Source", "caf\xe9"),
