@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
@@ -242,6 +244,12 @@ func TestCredentialHelpers(t *testing.T) {
 			t.Errorf("the helper was asked %q, want one question", asked)
 		}
 	}
+
+	// A password that has run out is asked for again.
+	helper(`[ $(wc -l <"$HOME/asked") = 1 ] && secret=stale || secret=` + loginPassword + `; echo "{\"Username\":\"AWS\",\"Secret\":\"$secret\"}"`)
+	writeAtHome(p, "asked", "")
+	proxy.Intercept(demandBasic)
+	p.With("VERSION=1.0.2").Multimage("release", "-yes").OK()
 }
 
 func TestCredentialsStayWithTheRegistry(t *testing.T) {
@@ -283,4 +291,21 @@ func TestPrivateCA(t *testing.T) {
 		p.Multimage("release", "-yes").OK()
 		_ = os.Remove(filepath.Join(p.Home, name))
 	}
+}
+
+func TestClientCertificate(t *testing.T) {
+	t.Parallel()
+	p, registry := hosted(t, bareApp)
+	proxy := registry.TLSProxy(t)
+	proxy.Server.TLS.ClientAuth = tls.RequireAnyClientCert
+	save := func(name, kind string, data []byte) {
+		writeAtHome(p, ".docker/certs.d/"+proxy.Host+"/"+name, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: data})))
+	}
+	p = p.With("REGISTRY=" + proxy.Host + "/team")
+	save("ca.crt", "CERTIFICATE", proxy.Server.Certificate().Raw)
+	p.Multimage("plan").Exits(1).Says("client.cert")
+	save("client.cert", "CERTIFICATE", proxy.Server.Certificate().Raw)
+	p.Multimage("plan").Exits(2).Says("client.key")
+	save("client.key", "PRIVATE KEY", harness.Must(x509.MarshalPKCS8PrivateKey(proxy.Server.TLS.Certificates[0].PrivateKey)))
+	p.Multimage("plan").OK()
 }

@@ -9,8 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
 	"github.com/multimage-build/multimage/internal/harness"
@@ -109,6 +111,18 @@ func TestDamagedFolderIsMendedByForce(t *testing.T) {
 
 	p.Write("store/app/index.json", "{")
 	p.Multimage("release", "-yes", "-force").Exits(1).Says("index.json", "restore that file")
+}
+
+func TestForceRestoresWhatACleanUpJobDeleted(t *testing.T) {
+	t.Parallel()
+	p, registry := hosted(t, bareApp)
+	image := p.Multimage("release", "-yes").OK().Digest("/app-arm64:1.0.0")
+	harness.Must(0, remote.Delete(harness.Must(name.NewDigest(registry.Host+"/team/app@"+image))))
+	if p.Multimage("verify").Code == 0 {
+		t.Error("verify misses the deleted image")
+	}
+	p.Multimage("release", "-yes", "-force").OK()
+	wantWhole(t, registry, "team/")
 }
 
 // atOnce runs a release in each project, all at the same time.

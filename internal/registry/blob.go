@@ -49,15 +49,15 @@ func (r *remote) PutBlob(ctx context.Context, blob oci.Blob) error {
 	return r.place(ctx, blob)
 }
 
-func (r *remote) place(ctx context.Context, blob oci.Blob) error {
+func (r *remote) place(ctx context.Context, blob oci.Blob) (err error) {
 	var session string
+	var has bool
 	if blob.Origin.Host == r.at.Host && blob.Origin != r.at {
-		var mounted bool
-		if mounted, session = r.mount(ctx, blob); mounted {
-			return nil
-		}
+		has, session, err = r.mount(ctx, blob)
 	}
-	has, err := r.HasBlob(ctx, blob.Descriptor)
+	if err == nil && !has {
+		has, err = r.HasBlob(ctx, blob.Descriptor)
+	}
 	if err == nil && !has {
 		err = r.do(ctx, func(h *host) error {
 			open := session
@@ -76,10 +76,10 @@ func (r *remote) place(ctx context.Context, blob oci.Blob) error {
 }
 
 // mount links a blob from its origin. A registry may decline, and may open an
-// upload instead; any failure here only means that the blob is sent.
-func (r *remote) mount(ctx context.Context, blob oci.Blob) (mounted bool, session string) {
+// upload instead. Only one that has stopped answering is an error.
+func (r *remote) mount(ctx context.Context, blob oci.Blob) (mounted bool, session string, err error) {
 	query := url.Values{"mount": {blob.Digest.String()}, "from": {blob.Origin.Path}}
-	_ = r.do(ctx, func(h *host) error {
+	err = r.do(ctx, func(h *host) error {
 		status, header, err := r.call(ctx, h, request{
 			method: http.MethodPost, path: uploadsPath + "?" + query.Encode(), from: blob.Origin,
 			expect: []int{http.StatusCreated, http.StatusAccepted},
@@ -92,7 +92,10 @@ func (r *remote) mount(ctx context.Context, blob oci.Blob) (mounted bool, sessio
 		}
 		return err
 	})
-	return mounted, session
+	if !errors.Is(err, errGaveUp) {
+		err = nil
+	}
+	return mounted, session, err
 }
 
 func (r *remote) startUpload(ctx context.Context, h *host) (session string, err error) {

@@ -94,13 +94,15 @@ func (h *host) retry(ctx context.Context, operation func() error) error {
 	}
 }
 
+var errGaveUp = errors.New("gave up")
+
 // giveUp does not wrap last, so that an operation around this one does not retry it again.
 func (h *host) giveUp(attempts int, last *passingError) error {
 	hint := "check the host's name, the network and the registry's status"
 	if last.status == http.StatusTooManyRequests {
 		hint = "the registry limits how much may be asked of it: wait, or log in to get a higher limit"
 	}
-	return fault.Failed.Errorf("gave up on %s after %d attempts: %s", h.name, attempts, last.Error()).
+	return fault.Failed.Errorf("%w on %s after %d attempts: %s", errGaveUp, h.name, attempts, last.Error()).
 		Hintf("%s; running the same command again is safe", hint)
 }
 

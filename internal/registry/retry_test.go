@@ -73,6 +73,18 @@ func TestTimeUntilGivingUp(t *testing.T) {
 	}
 }
 
+func TestSilenceAtAMountIsWaitedForOnce(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		start, blob := time.Now(), oci.NewBlob(types.OCILayer, []byte("layer"))
+		blob.Origin = at("registry.test").Join("other")
+		wantError(t, greeted(silent).open("registry.test", registry.Options{}).PutBlob(t.Context(), blob), "gave up")
+		if took := time.Since(start); took > 70*time.Second {
+			t.Errorf("gave up after %v", took)
+		}
+	})
+}
+
 func TestAWaitCanBeCancelled(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
