@@ -29,12 +29,16 @@ func Release(version string) Library { return Library{version: version, files: m
 
 // Checkout returns the source in dir.
 func Checkout(dir string) (Library, error) {
-	files := os.DirFS(dir)
-	if data, _ := fs.ReadFile(files, "go.mod"); modfile.ModulePath(data) != modulePath {
+	if !isCheckout(dir) {
 		return Library{}, fault.Usage.Errorf("%s is not a checkout of multimage", dir).
 			Hintf("give -from the folder whose go.mod says module %s", modulePath)
 	}
-	return Library{version: "v0.0.0", dir: dir, files: files}, nil
+	return Library{version: "v0.0.0", dir: dir, files: os.DirFS(dir)}, nil
+}
+
+func isCheckout(dir string) bool {
+	data, _ := os.ReadFile(filepath.Join(dir, "go.mod"))
+	return modfile.ModulePath(data) == modulePath
 }
 
 // fromMageDir returns how a go.mod in the magefiles folder names dir, which is

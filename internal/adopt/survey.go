@@ -41,6 +41,9 @@ func (p *project) survey() (survey, error) {
 			if name != "." && strings.ContainsAny(base[:1], "._") || slices.Contains([]string{"vendor", "testdata", "node_modules", mageDir}, base) {
 				return fs.SkipDir
 			}
+			if name != "." && isCheckout(p.path(name)) {
+				return fs.SkipDir
+			}
 			if config.IsMain(p.root, name) {
 				program := config.ProgramName(p.path(name))
 				s.mains[program] = append(s.mains[program], name)
