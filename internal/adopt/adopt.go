@@ -88,10 +88,16 @@ func (p *project) exists(name string) bool {
 	return err == nil
 }
 
+func (p *project) keep(name string) {
+	if kept := (Change{"kept", name}); !slices.Contains(p.Files, kept) {
+		p.Files = append(p.Files, kept)
+	}
+}
+
 // create writes a file, unless there is one.
 func (p *project) create(name string, content []byte) error {
 	if p.exists(name) {
-		p.Files = append(p.Files, Change{"kept", name})
+		p.keep(name)
 		return nil
 	}
 	return p.write(name, content)

@@ -17,6 +17,7 @@ import (
 var (
 	parserDirective = regexp.MustCompile(`(?i)^#\s*(syntax|escape|check)\s*=`)
 	inStatic        = regexp.MustCompile(`^(/etc/ssl/certs(/ca-certificates\.crt)?|/usr/share/zoneinfo)$`)
+	ownVersion      = regexp.MustCompile(`\$\{(VERSION|TAG|COMMIT|DATE)\}`)
 	numberedStage   = regexp.MustCompile(`(--from=|[=,]from=)(\d+)\b`)
 )
 
@@ -52,7 +53,7 @@ func (c *converter) readBase(baseName string) {
 			c.explainDropped(s, replaced[s])
 		case replaced[s]:
 			c.notef(s.from, "the base copies other files from this stage, so the engine compiles in it too. Take the compiling out of %s", baseName)
-		case slices.ContainsFunc(s.steps, compilesGo) && len(c.builder(s).placed) > 0:
+		case slices.ContainsFunc(s.steps, compilesGo) && c.hasSource(c.builder(s)):
 			c.notef(s.from, "the engine compiles Go in this stage. If that is a program of this project, list it in binaries and take it out of %s", baseName)
 		}
 	}
@@ -78,6 +79,9 @@ func (c *converter) referToBase(first *stage) {
 	if err != nil || len(first.from.unknown) > 0 {
 		c.notef(first.from, "not carried over: the Dockerfile alone does not say which image this is. Set base, or BASEIMAGE; until then the base is static")
 		return
+	}
+	if value := ownVersion.FindString(first.image); value != "" {
+		c.notef(first.from, "the base's name is taken to hold this project's %s. If it is another's, mend base", value)
 	}
 	if first.image == config.BaseStatic { // Docker Hub's, not ours
 		first.image = "docker.io/library/static"
@@ -162,7 +166,9 @@ func (c *converter) baseArgs(steps []*step, baseName string) (args config.TextMa
 			switch value := c.final.scope.passedByMake(arg); {
 			case strings.HasPrefix(arg.Key, "TARGET") || engineArg.MatchString(arg.Key) || hasValue[arg.Key]:
 			case value != "" && (isUsed || strings.HasPrefix(arg.Key, "GO")): // a needless version would defeat the cache
-				args = with(args, arg.Key, value)
+				if args = with(args, arg.Key, value); ownVersion.MatchString(value) {
+					c.notef(s, "%s is taken to be this project's %s, so the base is built again whenever that changes. If it is another's, set it in base.args", arg.Key, value)
+				}
 			case arg.Value == nil && isUsed:
 				c.notef(s, "%s has no value in %s. Set it in base.args", arg.Key, baseName)
 			}

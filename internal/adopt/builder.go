@@ -74,6 +74,14 @@ func (c *converter) builder(s *stage) *builder {
 	return b
 }
 
+// hasSource reports whether a stage is given Go code of the project. One that is
+// not compiles somebody else's.
+func (c *converter) hasSource(b *builder) bool {
+	return len(b.programs) > 0 || slices.ContainsFunc(b.placed, func(p placement) bool {
+		return path.Base(p.from) == "go.mod" || c.project.exists(path.Join(p.from, "go.mod")) || config.IsMain(c.project.root, p.from)
+	})
+}
+
 func licensesFolder(c shellCommand) string {
 	if _, rest, ok := strings.Cut(strings.Join(c.words, " "), "--save_path"); ok && c.is("go-licenses", "save") && len(rest) > 1 {
 		dir, _, _ := strings.Cut(rest[1:], " ")

@@ -96,6 +96,9 @@ func (c *converter) changedBy(b *builder, name string) bool {
 
 // takeFromBuilder carries over what a stage has at name, if multimage can make it.
 func (c *converter) takeFromBuilder(s *step, cp *instructions.CopyCommand, b *builder, name string) (taken bool) {
+	if !c.hasSource(b) {
+		return false
+	}
 	if slices.Contains(b.licenses, strings.TrimSuffix(name, "/*")) {
 		c.file.Licenses.Value = below(s.dir, cp.DestPath)
 		c.notef(s, "licenses gathers the licence files in place of go-licenses, in a folder for each module")
@@ -114,8 +117,8 @@ func (c *converter) takeFromBuilder(s *step, cp *instructions.CopyCommand, b *bu
 			c.understood[p.step], b.replaced, taken = true, true, true
 		}
 	}
-	if taken || len(b.placed) == 0 {
-		return taken
+	if taken {
+		return true
 	}
 	// The stage has the project's source, and runs make or a script on it.
 	if main := c.mainCalled(path.Base(name)); main != "" && !c.isSource(c.origin(b, name)) {

@@ -79,7 +79,7 @@ func (d *dockerfile) errorAt(line int, err error) error {
 // parseDockerfile reads text as it would be built for arch, or for any
 // architecture if that is "".
 func parseDockerfile(name, text, arch string) (*dockerfile, error) {
-	text = strings.ReplaceAll(text, "\r\n", "\n")
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	d := &dockerfile{name: name, lines: strings.Split(text, "\n")}
 	tree, err := parser.Parse(strings.NewReader(text))
 	if err != nil {

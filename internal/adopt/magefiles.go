@@ -35,7 +35,7 @@ func (p *project) writeMagefiles(ctx context.Context, library Library) error {
 		return err
 	}
 	if own.adopted != "" {
-		p.Files = append(p.Files, Change{"kept", own.adopted})
+		p.keep(own.adopted)
 		return nil
 	}
 	targets, err := manual.TargetsIn(library.files)

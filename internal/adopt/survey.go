@@ -84,7 +84,7 @@ func (p *project) chooseImages(s survey) (recipes []recipe) {
 			name = strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "-"), "-")
 		}
 		if file, ok := s.described[name]; ok {
-			p.Files = append(p.Files, Change{"kept", file})
+			p.keep(file)
 			continue
 		}
 		files, unread := variants(s.dockerfiles[dir])
@@ -94,7 +94,9 @@ func (p *project) chooseImages(s survey) (recipes []recipe) {
 			recipes, taken[name] = append(recipes, recipe{name, files}), true
 		}
 		for _, file := range unread {
-			if !p.wasRead(file, s) {
+			if made := p.madeFrom(file, s); made != "" {
+				p.keep(made)
+			} else {
 				p.notef("%s: not read. If it makes an image of its own, copy it to images/NAME/Dockerfile and run init again", file)
 			}
 		}
@@ -102,16 +104,16 @@ func (p *project) chooseImages(s survey) (recipes []recipe) {
 	return recipes
 }
 
-// wasRead reports whether an image.yaml says that it was made from file.
-func (p *project) wasRead(file string, s survey) bool {
+// madeFrom returns the image.yaml that says it was made from file, or "".
+func (p *project) madeFrom(file string, s survey) string {
 	for _, name := range s.described {
 		text, _ := config.ReadText(p.root, name)
 		first, _, _ := strings.Cut(text, "\n")
 		if files, ok := strings.CutPrefix(first, "# "+madeFrom); ok && slices.Contains(strings.Fields(files), file) {
-			return true
+			return name
 		}
 	}
-	return false
+	return ""
 }
 
 // variants picks one image's Dockerfiles from those of a folder. Beside

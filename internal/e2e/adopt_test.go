@@ -79,6 +79,7 @@ func (a adoption) adopt() harness.Result {
 	if changed := a.Run("git", "diff", "--name-only").OK().Stdout; changed != "" {
 		a.t.Errorf("init changed %s", changed)
 	}
+	a.Multimage("init", "-from", harness.Root()).OK().Says("kept images/").Omits("wrote", "not read")
 	a.Write("Makefile", "include magefiles/compat.mk\n")
 	a.Run("sh", "-c", "git ls-files | grep Dockerfile | xargs git rm -q").OK()
 	a.Commit()
