@@ -117,7 +117,7 @@ func TestNoInstructionIsDroppedSilently(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		forms := rapid.SliceOfN(rapid.SampledFrom(adding), 0, 10).Draw(t, "adding")
 		forms = append(forms, rapid.SliceOfDistinct(rapid.SampledFrom(replacing), rapid.ID).Draw(t, "replacing")...)
-		text := "FROM example.com/builder\nRUN make\nFROM example.com/base\n"
+		text := "FROM example.com/builder\nRUN make\nRUN []\nFROM example.com/base\n"
 		for i, form := range rapid.Permutation(forms).Draw(t, "order") {
 			text += strings.ReplaceAll(form, "@", fmt.Sprint(7100+i)) + "\n"
 		}

@@ -32,8 +32,7 @@ func fetchesOrUnpacks(s *step) bool {
 // intoFolder reports whether a COPY's destination is a folder, as far as that
 // can be told without the base.
 func intoFolder(s *step, cp *instructions.CopyCommand) bool {
-	to := below(s.dir, cp.DestPath)
-	return len(cp.SourcePaths) > 1 || strings.HasSuffix(cp.DestPath, "/") || to == s.dir || commonFolder.MatchString(to)
+	return len(cp.SourcePaths) > 1 || strings.HasSuffix(cp.DestPath, "/") || s.intoMade || commonFolder.MatchString(below(s.dir, cp.DestPath))
 }
 
 // matches returns the project's files that a source names, on any architecture.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -37,14 +38,15 @@ type note struct {
 
 // A stage is a FROM and what follows it.
 type stage struct {
-	from   *step
-	name   string // "" if it has none
-	image  string // what it starts from, as expanded
-	pinned string // its --platform, as written
-	parent *stage // the stage that image names, if any
-	steps  []*step
-	scope  *scope
-	dir    string // the working directory; "" while it is the base image's
+	from    *step
+	name    string // "" if it has none
+	image   string // what it starts from, as expanded
+	pinned  string // its --platform, as written
+	parent  *stage // the stage that image names, if any
+	steps   []*step
+	scope   *scope
+	folders map[string]bool // those that WORKDIR and mkdir have made
+	dir     string          // the working directory; "" while it is the base image's
 }
 
 // A step is an instruction, with what was in force where it stands.
@@ -55,6 +57,7 @@ type step struct {
 	dir                  string
 	unknown              []string       // variables that it uses and that have no value
 	written              []string       // the sources of a COPY or an ADD, then its destination, before expansion
+	intoMade             bool           // its destination is a folder that the stage has made
 	commands             []shellCommand // of a RUN
 }
 
@@ -104,12 +107,12 @@ func parseDockerfile(name, text, arch string) (*dockerfile, error) {
 	}
 	d.globals = top.steps
 	for _, parsed := range stages {
-		s := &stage{from: newStep(nil, parsed.Location, parsed.SourceCode), name: parsed.Name, pinned: parsed.Platform, scope: top.scope.empty()}
+		s := &stage{from: newStep(nil, parsed.Location, parsed.SourceCode), name: parsed.Name, pinned: parsed.Platform, scope: top.scope.empty(), folders: map[string]bool{}}
 		if s.image, err = d.expand(s.from, top.scope, parsed.BaseName); err != nil {
 			return nil, d.errorAt(s.from.first, err)
 		}
 		if s.parent = d.named(s.image); s.parent != nil {
-			s.scope, s.dir = s.parent.scope.clone(), s.parent.dir
+			s.scope, s.dir, s.folders = s.parent.scope.clone(), s.parent.dir, maps.Clone(s.parent.folders)
 		} else if s.image == config.BaseScratch {
 			s.dir = "/"
 		}
@@ -139,6 +142,9 @@ func (d *dockerfile) add(to *stage, command instructions.Command, global *scope)
 	if c, ok := command.(instructions.SupportsSingleWordExpansion); ok {
 		err = c.Expand(func(word string) (string, error) { return d.expand(s, to.scope, word) })
 	}
+	if c, ok := asCopy(command); ok {
+		s.intoMade = to.folders[below(to.dir, c.DestPath)]
+	}
 	switch c := command.(type) {
 	case *instructions.ArgCommand:
 		for _, arg := range c.Args {
@@ -150,12 +156,20 @@ func (d *dockerfile) add(to *stage, command instructions.Command, global *scope)
 		}
 	case *instructions.WorkdirCommand:
 		to.dir = below(to.dir, c.Path)
+		to.made(to.dir)
 	case *instructions.ExposeCommand:
 		var ports string
 		ports, err = d.expand(s, to.scope, strings.Join(c.Ports, " "))
 		c.Ports = strings.Fields(ports)
 	case *instructions.RunCommand:
 		s.commands = readShell(c, to.scope.clone(), cmp.Or(to.dir, "/"))
+		for _, command := range s.commands {
+			for _, name := range command.words[1:] {
+				if command.words[0] == "mkdir" {
+					to.made(below(command.dir, name))
+				}
+			}
+		}
 	}
 	if err = cmp.Or(err, to.scope.overspent()); err != nil {
 		return d.errorAt(s.first, err)
@@ -188,6 +202,12 @@ func (d *dockerfile) source(from string) *stage {
 		return d.stages[i]
 	}
 	return d.named(from)
+}
+
+func (s *stage) made(dir string) {
+	for ; dir != "/" && !s.folders[dir]; dir = path.Dir(dir) {
+		s.folders[dir] = true
+	}
 }
 
 // lineage returns the stages that s is built on, oldest first, and then s.

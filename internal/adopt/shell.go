@@ -33,7 +33,7 @@ var (
 // shell: it is enough to recognise the usual ways of calling go build. Whatever
 // is not recognised is reported, or left to an engine.
 func readShell(run *instructions.RunCommand, in *scope, dir string) (commands []shellCommand) {
-	if !run.PrependShell {
+	if !run.PrependShell && len(run.CmdLine) > 0 {
 		return []shellCommand{{words: run.CmdLine, dir: dir, env: in.compilerEnv()}}
 	}
 	script := strings.Join(run.CmdLine, " ")

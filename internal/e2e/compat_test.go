@@ -20,9 +20,9 @@ func withCompat(t *testing.T, p *harness.Project, name string) {
 func TestCompatForwardsEveryOldCommand(t *testing.T) {
 	t.Parallel()
 	// Files with the targets' names must not make them up to date.
-	p := harness.NewProject(t, "-- build/keep --\n-- build-arch-arm64 --\n-- Makefile --\nREGISTRY ?= example.com/team\ninclude compat.mk\n")
+	p := harness.NewProject(t, "-- build/keep --\n-- build-arch-arm64 --\n-- Makefile --\ninclude compat.mk\nREGISTRY ?= example.com/team\nLDFLAGS = -X 'a=$$b; c'\n")
 	withCompat(t, p, "compat.mk")
-	p = p.WithPrograms(map[string]string{"mage": `echo "$*,$REGISTRY,$TAG"`})
+	p = p.WithPrograms(map[string]string{"mage": `echo "$*,$REGISTRY,$TAG,$LDFLAGS"`})
 	for now, before := range map[string]string{
 		"build":               "all build build-binary build-in-docker",
 		"buildArch arm64":     "build-arch-arm64 build-binary-arch-arm64 build-in-docker-arch-arm64",
@@ -40,7 +40,7 @@ func TestCompatForwardsEveryOldCommand(t *testing.T) {
 		"generate":            "generate",
 	} {
 		for old := range strings.FieldsSeq(before) {
-			if got, want := p.Run("make", old, "TAG=v1").OK().Stdout, now+",example.com/team,v1\n"; got != want {
+			if got, want := p.Run("make", old, "TAG=v1").OK().Stdout, now+",example.com/team,v1,-X 'a=$b; c'\n"; got != want {
 				t.Errorf("make %s ran %q, want %q", old, got, want)
 			}
 		}
