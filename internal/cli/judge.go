@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/multimage-build/multimage/internal/audit"
+	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/inspect"
 	"github.com/multimage-build/multimage/internal/oci"
@@ -52,7 +53,7 @@ func inspectImage(ctx context.Context, c *Call) error {
 func auditManifests(ctx context.Context, c *Call) error {
 	origin, list := "-arch", Value(c.Arch)
 	if c.Arch == nil {
-		origin, list = "ALL_ARCH", cmp.Or(c.Host.Env.Get("ALL_ARCH"), "amd64 arm64")
+		origin, list = "ALL_ARCH", cmp.Or(c.Host.Env.Get("ALL_ARCH"), config.DefaultArch)
 	}
 	wanted, err := architectures(origin, list)
 	if err != nil {

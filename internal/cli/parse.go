@@ -159,6 +159,9 @@ func (d Door) stray(word string, before []Request) error {
 	for i, c := range d.Commands {
 		names[i] = c.Name
 	}
+	if name, ok := map[string]string{"all": "build", "test": "testUnit", "execute-release": "release"}[word]; ok {
+		names = []string{name}
+	}
 	if stem, arch, ok := strings.Cut(word, "-arch-"); ok {
 		return fault.Usage.Errorf("unknown target %q", word).Hintf("did you mean %s %s?", fault.Nearest(stem+"Arch", names), arch)
 	}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/platform"
@@ -41,7 +42,10 @@ func (i *Image) build(x *substituter, arch platform.Platform) Build {
 			x.fail(keys.Go.Errorf("%q is not a Go release", keys.Go.Value).Hintf("give all three numbers, as in go1.26.8"))
 		}
 	}
-	for _, flag := range keys.Flags {
+	for n, flag := range keys.Flags {
+		if !strings.HasPrefix(flag.Value, "-") && (n == 0 || strings.Contains(keys.Flags[n-1].Value, "=")) {
+			x.fail(flag.Errorf("%q is not a flag", flag.Value).Hintf("write each as -NAME or -NAME=VALUE"))
+		}
 		name, _, _ := strings.Cut(strings.TrimLeft(flag.Value, "-"), "=")
 		if key, ok := ownFlags[name]; ok && strings.HasPrefix(flag.Value, "-") {
 			x.fail(flag.Errorf("build.flags cannot hold -%s", name).Hintf("use %s", key))
@@ -63,7 +67,15 @@ func (i *Image) build(x *substituter, arch platform.Platform) Build {
 		}
 	}
 	b.Env = x.pairs(env, x.strict)
-	for _, pair := range b.Env {
+	for n, pair := range b.Env {
+		if pair.Name == "CGO_ENABLED" { // the go command would take any other word for its default
+			on, err := strconv.ParseBool(pair.Value)
+			if b.Env[n].Value = "0"; on {
+				b.Env[n].Value = "1"
+			} else if err != nil {
+				x.fail(pair.Errorf("CGO_ENABLED cannot be %q", pair.Value).Hintf("write 1 or 0"))
+			}
+		}
 		if slices.Contains(platformVariables, pair.Name) {
 			x.fail(pair.Errorf("%s would make the binary differ from its image's platform", pair.Name).
 				Hintf("choose the level in arch, as in amd64v3 or armv6"))

@@ -22,7 +22,7 @@ type source struct {
 
 // findImages reads images/*/image.yaml. If there are none, each main package
 // at the root or under cmd/ is an image.
-func findImages(root string) ([]source, error) {
+func findImages(root string, buildTags Text) ([]source, error) {
 	defaults, err := findDocument(root, "images", "defaults")
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func findImages(root string) ([]source, error) {
 			}
 		}
 		if s.file.Binaries == nil {
-			if s.file.Binaries, err = s.guessBinaries(root); err != nil {
+			if s.file.Binaries, err = s.guessBinaries(root, buildTags); err != nil {
 				return nil, err
 			}
 		}
@@ -58,28 +58,26 @@ func findImages(root string) ([]source, error) {
 		dirs = append(dirs, "./cmd/"+folder)
 	}
 	for _, dir := range dirs {
-		if !IsMain(root, dir) {
-			continue
-		}
 		s := source{folder: ProgramName(filepath.Join(root, dir)), origin: Origin{Other: "main package " + dir}}
 		if err := defaults.decodeOver(&s.file); err != nil {
 			return nil, err
 		}
-		s.file.Binaries = []BinaryKeys{{Main: byDefault(dir)}}
-		sources = append(sources, s)
+		if s.file.Binaries = []BinaryKeys{{Main: byDefault(dir)}}; s.isMain(root, dir, buildTags) {
+			sources = append(sources, s)
+		}
 	}
 	return sources, nil
 }
 
 // guessBinaries finds the program of an image.yaml that lists none.
-func (s source) guessBinaries(root string) ([]BinaryKeys, error) {
+func (s source) guessBinaries(root string, buildTags Text) ([]BinaryKeys, error) {
 	dirs := []string{"./images/" + s.folder, "./cmd/" + s.folder}
 	hasContent := s.file.Files != nil || s.file.Base != nil && s.file.Base.Dockerfile.IsSet()
 	if !hasContent || strings.EqualFold(ProgramName(root), s.folder) {
 		dirs = append(dirs, ".")
 	}
 	for _, dir := range dirs {
-		if IsMain(root, dir) {
+		if s.isMain(root, dir, buildTags) {
 			return []BinaryKeys{{Main: byDefault(dir)}}, nil
 		}
 	}
@@ -88,6 +86,10 @@ func (s source) guessBinaries(root string) ([]BinaryKeys, error) {
 	}
 	return nil, Text{Origin: s.origin}.Errorf("no binaries are listed, and none of %s is a main package", strings.Join(dirs, ", ")).
 		Hintf("add binaries: [{main: ./PATH}]")
+}
+
+func (s source) isMain(root, dir string, buildTags Text) bool {
+	return IsMain(root, dir, Values(append(splitEach(s.file.Build.Tags...), splitEach(buildTags)...))...)
 }
 
 func folders(root, dir string) []string {
@@ -127,8 +129,9 @@ func findDocument(root, dir, stem string) (document, error) {
 }
 
 // IsMain reports whether the project's folder dir holds a main package.
-func IsMain(root, dir string) bool {
+func IsMain(root, dir string, tags ...string) bool {
 	linux := build.Default
+	linux.BuildTags = tags
 	linux.GOOS, linux.GOARCH, linux.CgoEnabled = "linux", "amd64", true
 	pkg, _ := linux.ImportDir(filepath.Join(root, dir), 0) // a syntax error is the compiler's to report
 	return pkg.Name == "main"

@@ -20,7 +20,12 @@ type Git struct {
 	Time    time.Time
 	Tags    []string // at HEAD
 	Changes []string // paths that are modified or untracked
+	ignored map[string]bool
 }
+
+// Ignores reports whether a pattern has git overlook the file or folder at
+// path. It is false for what is merely inside such a folder.
+func (g Git) Ignores(path string) bool { return g.ignored[path] }
 
 // FindUp returns the nearest of dir and its parents that holds name, or "".
 func FindUp(dir, name string) string {
@@ -45,8 +50,8 @@ func readGit(ctx context.Context, root string, env Environ) (Git, error) {
 	}
 	said, err := parallel.Map(ctx, [][]string{
 		// Mage writes mage_output_file.go for a moment, which a run beside this one would see.
-		{"--no-optional-locks", "status", "--porcelain", "--untracked-files=normal", "--", ":/", ":(exclude)" + OutputDir, ":(exclude)*mage_output_file.go"},
-		{"-c", "log.showSignature=false", "log", "-1", "--ignore-missing", "--no-color", "--decorate=full", "--decorate-refs=refs/tags", "--format=%H %ct %D", "HEAD", "--"},
+		{"--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching", "--", ":/", ":(exclude)" + OutputDir, ":(exclude)*mage_output_file.go"},
+		{"-c", "log.showSignature=false", "log", "-1", "--ignore-missing", "--no-color", "--encoding=UTF-8", "--decorate=full", "--decorate-refs=refs/tags", "--format=%H %ct %D", "HEAD", "--"},
 	}, func(ctx context.Context, args []string) (string, error) {
 		return proc.Output(ctx, proc.Command(ctx, root, env, "git", args...))
 	})
@@ -54,8 +59,13 @@ func readGit(ctx context.Context, root string, env Environ) (Git, error) {
 		return g, fault.Failed.Errorf("git cannot read the repository at %s: %w", g.Top, err).
 			Hintf("the version and the commit come from git; make git status work here")
 	}
-	for line := range strings.Lines(said[0]) {
-		g.Changes = append(g.Changes, strings.TrimSpace(line[2:]))
+	g.ignored = map[string]bool{}
+	for line := range strings.SplitSeq(said[0], "\x00") {
+		if path, ok := strings.CutPrefix(line, "!! "); ok {
+			g.ignored[filepath.Join(g.Top, path)] = true
+		} else if len(line) > 3 {
+			g.Changes = append(g.Changes, line[3:])
+		}
 	}
 	if head := strings.Fields(said[1]); len(head) >= 2 {
 		seconds, _ := strconv.ParseInt(head[1], 10, 64)

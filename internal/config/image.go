@@ -11,6 +11,9 @@ import (
 	"github.com/multimage-build/multimage/internal/platform"
 )
 
+// DefaultArch is wanted where nothing says otherwise.
+const DefaultArch = "amd64 arm64"
+
 // Naming says where each architecture's image is published.
 type Naming string
 
@@ -54,7 +57,7 @@ func (p *Project) resolve(s source) (*Image, error) {
 		f.Arch = nil
 	}
 	if all := env.text("ALL_ARCH"); all.IsSet() || f.Arch == nil {
-		f.Arch = []Text{all.or(byDefault("amd64 arm64"))}
+		f.Arch = []Text{all.or(byDefault(DefaultArch))}
 	}
 	i.Naming = Naming(f.ArchNaming.Value)
 	for _, step := range []func() error{i.resolveName, i.resolveArch, i.resolveVersion, i.resolveRegistry, i.checkFloating} {

@@ -61,7 +61,7 @@ func Load(ctx context.Context, host *Host, root, only string) (*Project, error) 
 			return nil, repo.Errorf("%s names no repository", p.CacheRepo).Hintf("add one, as in %s/go-cache", p.CacheRepo)
 		}
 	}
-	sources, err := findImages(root)
+	sources, err := findImages(root, host.Env.text("BUILD_TAGS"))
 	if err != nil {
 		return nil, err
 	}

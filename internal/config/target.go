@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -104,7 +105,17 @@ func (i *Image) On(arch platform.Platform) (*Target, error) {
 		t.Files = append(t.Files, i.copy(x, keys))
 	}
 	for _, port := range f.Ports {
-		t.Ports = append(t.Ports, x.port(port))
+		if t.Ports = append(t.Ports, x.ports(port)...); len(t.Ports) > maxPorts {
+			return nil, port.Errorf("there are more than the limit of %d ports", maxPorts).Hintf("list fewer; a port need not be listed to be used")
+		}
+	}
+	for _, text := range slices.Concat(f.Volumes, []Text{f.User}) {
+		if text.IsSet() && text.Value == "" {
+			x.fail(text.Errorf("the value is empty").Hintf("give one, or remove it"))
+		}
+	}
+	if slices.Equal(t.Entrypoint, []string{""}) { // as in Docker, this removes the base's
+		t.Entrypoint = []string{}
 	}
 	if search := f.Env["PATH"]; strings.Contains(search.Value, "$PATH") || strings.Contains(search.Value, "${PATH}") {
 		x.fail(search.Errorf("PATH refers to itself, and nothing will expand it").Hintf("write the whole list of directories"))
@@ -196,16 +207,22 @@ func (x *substituter) absolute(t Text) Text {
 	return t
 }
 
-func (x *substituter) port(t Text) string {
-	number, protocol, found := strings.Cut(strings.ToLower(t.Value), "/")
-	if !found {
-		protocol = "tcp"
+// maxPorts bounds ranges, since the image's config lists each port.
+const maxPorts = 4096
+
+func (x *substituter) ports(t Text) (list []string) {
+	numbers, protocol, _ := strings.Cut(strings.ToLower(t.Value), "/")
+	from, to, _ := strings.Cut(numbers, "-")
+	first, err1 := strconv.ParseUint(from, 10, 16)
+	last, err2 := strconv.ParseUint(cmp.Or(to, from), 10, 16)
+	if protocol = cmp.Or(protocol, "tcp"); err1 != nil || err2 != nil || first == 0 || last-first >= maxPorts || !slices.Contains([]string{"tcp", "udp", "sctp"}, protocol) {
+		x.fail(t.Errorf("%q is not a port, or a range of up to %d", t.Value, maxPorts).Hintf("write numbers from 1 to 65535, as in 8080, 53/udp or 9000-9009"))
+		return nil
 	}
-	n, err := strconv.ParseUint(number, 10, 16)
-	if err != nil || n == 0 || !slices.Contains([]string{"tcp", "udp", "sctp"}, protocol) {
-		x.fail(t.Errorf("%q is not a port", t.Value).Hintf("write a number from 1 to 65535, as in 8080 or 53/udp"))
+	for n := first; n <= last; n++ {
+		list = append(list, strconv.FormatUint(n, 10)+"/"+protocol)
 	}
-	return strconv.FormatUint(n, 10) + "/" + protocol
+	return list
 }
 
 var signalPattern = regexp.MustCompile(`^(|[1-9]|[1-5]\d|6[0-4]|(SIG)?(HUP|INT|QUIT|ILL|TRAP|ABRT|BUS|FPE|KILL|USR[12]|SEGV|PIPE|ALRM|TERM|STKFLT|CHLD|CONT|STOP|TSTP|TTIN|TTOU|URG|XCPU|XFSZ|VTALRM|PROF|WINCH|IO|PWR|SYS|RTMIN(\+\d+)?|RTMAX(-\d+)?))$`)

@@ -27,7 +27,7 @@ files:
 env: {B: new, C: "${ARCH} ${HOME}"}
 user: web:staff
 workdir: app
-ports: [80, 53/UDP]
+ports: [80-81, 53/UDP]
 volumes: [/data]
 stopSignal: sigquit
 labels: {team: "${MAJOR}.${MINOR}"}
@@ -65,7 +65,7 @@ b
 	want := v1.Config{
 		Env: []string{"A=1", "B=new", "PATH=/bin", "C=arm64 ${HOME}"}, Entrypoint: []string{"/bin/app"}, WorkingDir: "/srv/app",
 		User: "33:50", StopSignal: "SIGQUIT", Labels: facts, Volumes: map[string]struct{}{"/data": {}},
-		ExposedPorts: map[string]struct{}{"22/tcp": {}, "80/tcp": {}, "53/udp": {}},
+		ExposedPorts: map[string]struct{}{"22/tcp": {}, "80/tcp": {}, "81/tcp": {}, "53/udp": {}},
 	}
 	if got := harness.Must(image.ConfigFile()).Config; !reflect.DeepEqual(got, want) {
 		t.Errorf("config is\n%+v, want\n%+v", got, want)
@@ -116,12 +116,15 @@ func TestLinksAndTheRepositorysEdge(t *testing.T) {
 	link := func(target, name string) { harness.Must(0, os.Symlink(target, p.Path(name))) }
 	link("../LICENSE", "doc/COPYING")
 	link("guide", "doc/latest")
-	p.With("TAG=dev").Multimage("build", "release", "-yes").OK()
+	for name, text := range map[string]string{".gitignore": ".env\n*.html\n", "doc/.env": "TOKEN=secret", "doc/made.html": "generated"} {
+		p.Write(name, text)
+	}
+	p.With("TAG=dev").Multimage("build", "release", "-yes").OK().Says("leaving out doc/.env")
 	files := harness.Unpack(t, pulled(t, registry.Host+"/team/app:dev"))
 	if files["/LICENSE"].Content != "terms\n" || files["/doc/COPYING"].Content != "terms\n" || files["/doc/latest"].Typeflag != tar.TypeSymlink {
 		t.Errorf("got %+v, %+v and %+v", files["/LICENSE"], files["/doc/COPYING"], files["/doc/latest"])
 	}
-	for path, want := range map[string]bool{"/src/main.go": true, "/src/.git": false, "/src/_output": false} {
+	for path, want := range map[string]bool{"/src/main.go": true, "/src/.git": false, "/src/_output": false, "/doc/.env": false, "/doc/made.html": true} {
 		if _, got := files[path]; got != want {
 			t.Errorf("%s in the image: %v", path, got)
 		}
@@ -144,7 +147,7 @@ func TestWhatCannotRunIsNotUploaded(t *testing.T) {
 	for keys, want := range map[string]string{
 		"files: [{from: helper, to: /usr/bin/helper}]":                      "app for arm64: /usr/bin/helper is built for amd64, not for arm64",
 		"entrypoint: [/usr/bin/app]":                                        `it starts "/usr/bin/app", which is not in the image`,
-		"cmd: [--verbose]":                                                  `it starts "--verbose", which is not on its PATH`,
+		"cmd: [--verbose]":                                                  "add entrypoint: [/usr/local/bin/app]",
 		"files: [{from: script, to: /run.sh}]\ncmd: /run.sh":                "needs the interpreter /bin/sh",
 		"files: [{from: data, to: /data}]\nentrypoint: /data":               "is not an executable file",
 		"files: [{from: data, to: /data, mode: '0755'}]\nentrypoint: /data": "neither a Linux executable nor a #! script",
@@ -162,7 +165,7 @@ func TestCgoWithACompilerForEachArchitecture(t *testing.T) {
 	harness.Need(t, "aarch64-linux-gnu-gcc", "x86_64-linux-gnu-gcc")
 	const keys = `
 build:
-  env: {CGO_ENABLED: "1"}
+  env: {CGO_ENABLED: true}
   archEnv: {aarch64: {CC: aarch64-linux-gnu-gcc}, amd64: {CC: x86_64-linux-gnu-gcc}}
 `
 	p, registry := hosted(t, harness.App, "-- images/app/image.yaml --"+keys+`-- main.go --

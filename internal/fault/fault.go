@@ -42,7 +42,7 @@ func (e *Error) Hintf(format string, args ...any) error {
 func (e *Error) Error() string { return e.err.Error() }
 func (e *Error) Unwrap() error { return e.err }
 
-// CodeOf returns the exit code of err, which must not be nil.
+// CodeOf returns the exit code of err. One that has none is Failed.
 func CodeOf(err error) Code {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e.Code

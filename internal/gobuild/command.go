@@ -29,7 +29,7 @@ func NewCommand(t *config.Target, goos, dir string) (Command, error) {
 	kept, _ := splitGOFLAGS(ambient)
 	c := Command{Dir: dir, ambient: ambient, Settings: config.Environ{
 		"GOOS=" + goos, "GOARCH=" + t.Platform.GoArch, "CGO_ENABLED=0", "GO111MODULE=on",
-		"GOEXPERIMENT=", "GOFIPS140=off", "GOWORK=" + workspace(ambient, dir),
+		"GOEXPERIMENT=", "GOFIPS140=off", "GOWORK=" + workspace(t.Project, dir),
 		// Never empty, or the value stored by go env -w would apply.
 		"GOFLAGS=" + strings.Join(append(kept, "-buildvcs=false"), " "),
 	}}
@@ -107,17 +107,17 @@ func Ignored(t *config.Target) []string {
 	return ignored
 }
 
-// workspace returns the value of GOWORK for the module at dir: a go.work that
-// does not use the module would stop it from building at all.
-func workspace(ambient config.Environ, dir string) string {
-	if chosen := ambient.Get("GOWORK"); chosen != "" {
+// workspace returns the value of GOWORK for the module at dir. A go.work counts
+// only if it is part of the commit, and uses the module.
+func workspace(p *config.Project, dir string) string {
+	if chosen := p.Host.Env.Get("GOWORK"); chosen != "" {
 		return chosen
 	}
 	top := config.FindUp(dir, "go.work")
-	if top == "" {
+	path := filepath.Join(top, "go.work")
+	if top == "" || len(top) < len(p.Git.Top) || p.Git.Ignores(path) {
 		return "off"
 	}
-	path := filepath.Join(top, "go.work")
 	data, _ := os.ReadFile(path)
 	work, err := modfile.ParseWork(path, data, nil)
 	if err != nil || slices.ContainsFunc(work.Use, func(u *modfile.Use) bool { return u.Path == dir || filepath.Join(top, u.Path) == dir }) {

@@ -4,14 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"go/ast"
 	"go/build"
-	"go/parser"
-	"go/token"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/config"
@@ -22,7 +18,7 @@ import (
 // is much quicker than asking the go command.
 type sources struct {
 	packages parallel.Memo[string, *build.Package]
-	folders  parallel.Memo[string, string]
+	listings parallel.Memo[string, string] // what go list said
 }
 
 // check finds the mistakes in a request that the go command would report late
@@ -33,7 +29,7 @@ func (s *sources) check(ctx context.Context, r Request) ([]Command, error) {
 	for _, b := range t.Binaries {
 		if !isDir(b.Dir) {
 			return nil, b.Main.Errorf("main package %s: there is no such folder", b.Main.Value).
-				Hintf("give the package's folder, relative to the project root, as in ./cmd/%s", strings.TrimSuffix(b.Name, ".go"))
+				Hintf("give the package's folder, relative to the project root, as in ./cmd/NAME, or . for the root")
 		}
 		moduleDir, _ := config.Module(b.Dir)
 		if moduleDir == "" {
@@ -107,97 +103,4 @@ func ldflagsHint(ldflags config.Text) string {
 		return "LDFLAGS came from the environment, where a C toolchain may have left it; unset it"
 	}
 	return "see go tool link -help; flags for a C linker go in -extldflags"
-}
-
-// checkVar makes sure that the linker will set v in at least one binary. The
-// linker itself passes over a name that it does not find.
-func (s *sources) checkVar(ctx context.Context, t *config.Target, commands []Command, v config.Pair) error {
-	dot := strings.LastIndex(v.Name, ".")
-	if dot <= 0 {
-		return v.Errorf("vars: %s names no package", v.Name).Hintf("write main.%s, or IMPORT/PATH.%[1]s", v.Name)
-	}
-	importPath, name := v.Name[:dot], v.Name[dot+1:]
-	problem := fmt.Sprintf("there is no package %s", importPath)
-	for i, b := range t.Binaries {
-		dir := b.Dir
-		if importPath != "main" {
-			dir = s.folder(ctx, commands[i], importPath)
-		}
-		if dir == "" {
-			continue
-		}
-		pkg := s.load(ctx, commands[i], t, dir)
-		if pkg.Name == "main" && importPath != "main" {
-			return v.Errorf("vars: the linker knows package %s as main", importPath).Hintf("write main.%s", name)
-		}
-		if problem = settable(pkg, name); problem == "" {
-			return nil
-		}
-	}
-	return v.Errorf("vars: %s cannot be set: %s", v.Name, problem).Hintf("declare var %s string at the top level of that package, or correct the name", name)
-}
-
-// folder returns where a package is, or "".
-func (s *sources) folder(ctx context.Context, c Command, importPath string) string {
-	dir, _ := s.folders.Get(ctx, c.Dir+" "+importPath, func() (string, error) {
-		_, modulePath := config.Module(c.Dir)
-		if rest, ok := strings.CutPrefix(importPath+"/", modulePath+"/"); ok && isDir(filepath.Join(c.Dir, rest)) {
-			return filepath.Join(c.Dir, rest), nil
-		}
-		return c.Go(ctx, nil, "list", "-e", "-find", "-f={{.Dir}}", "--", importPath)
-	})
-	return strings.TrimSpace(dir)
-}
-
-// settable returns why the linker cannot set the named variable, or "".
-func settable(pkg *build.Package, name string) (problem string) {
-	for _, file := range slices.Concat(pkg.GoFiles, pkg.CgoFiles) {
-		text, _ := os.ReadFile(filepath.Join(pkg.Dir, file))
-		if !strings.Contains(string(text), name) {
-			continue
-		}
-		syntax, err := parser.ParseFile(token.NewFileSet(), file, text, parser.SkipObjectResolution)
-		if err != nil {
-			return "" // the compiler says it better
-		}
-		for _, decl := range syntax.Decls {
-			group, ok := decl.(*ast.GenDecl)
-			if !ok {
-				continue
-			}
-			for _, spec := range group.Specs {
-				if value, ok := spec.(*ast.ValueSpec); ok {
-					if i := slices.IndexFunc(value.Names, func(n *ast.Ident) bool { return n.Name == name }); i >= 0 {
-						return whyNotSettable(group.Tok, value, i)
-					}
-				}
-			}
-		}
-	}
-	return fmt.Sprintf("package %s has no variable %s", pkg.Name, name)
-}
-
-func whyNotSettable(kind token.Token, spec *ast.ValueSpec, i int) string {
-	if kind == token.CONST {
-		return "it is a constant"
-	}
-	if typ, _ := spec.Type.(*ast.Ident); spec.Type != nil && (typ == nil || typ.Name != "string") {
-		return "it is not a string"
-	}
-	if len(spec.Values) == 0 {
-		return ""
-	}
-	problem := ""
-	ast.Inspect(spec.Values[min(i, len(spec.Values)-1)], func(n ast.Node) bool {
-		switch n := n.(type) {
-		case *ast.CallExpr:
-			problem = "a function call gives it its value at start-up"
-		case *ast.BasicLit:
-			if n.Kind != token.STRING {
-				problem = "it is not a string"
-			}
-		}
-		return problem == ""
-	})
-	return problem
 }

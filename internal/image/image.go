@@ -6,9 +6,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path"
 	"runtime"
 	"slices"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -144,9 +144,7 @@ func (d *Draft) Finish(ctx context.Context, compiled func(config.Binary) string)
 	t := d.target
 	for _, b := range t.Binaries {
 		p := newPlacer(d.files)
-		if d.base.Remote && path.Dir(b.Path) == config.BinDir {
-			// The standard directory is taken to be standard, so that the base
-			// can be mounted without ever being downloaded.
+		if d.base.Remote && isUsualPlace(b.Path, d.base.Config.Config.WorkingDir) {
 			p = newPlacer(d.files[len(d.base.Files):])
 		}
 		err := p.put(ctx, b.Path, entry{kind: rootfs.Regular, mode: 0o755, capabilities: b.Capabilities, source: compiled(b)})
@@ -176,5 +174,8 @@ func (d *Draft) Finish(ctx context.Context, compiled func(config.Binary) string)
 		}
 	}
 	_, err = check.Image(ctx, t.Platform, image, d.files)
+	if fault.CodeOf(err) == fault.Unfit && t.Entrypoint == nil && len(t.Binaries) == 1 && len(t.Cmd) > 0 && strings.HasPrefix(t.Cmd[0], "-") {
+		err = fault.Unfit.Errorf("%w", err).Hintf("with cmd given, the binary is not the entrypoint by default; add entrypoint: [%s]", t.Binaries[0].Path)
+	}
 	return image, err
 }

@@ -2,10 +2,11 @@ package image
 
 import (
 	"context"
-	"errors"
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/rootfs"
 )
@@ -14,19 +15,20 @@ import (
 // replaces whatever is below it, so each must repeat the owner and mode that it
 // has there, and a symlink such as /bin -> usr/bin must be followed.
 type placer struct {
-	below   rootfs.FS
+	files   rootfs.FS // the layers below, and planned
 	plan    plan
 	planned *rootfs.Listing   // the plan, as the top of the file system
 	dirs    map[string]string // directories that are in the plan, by the name asked for
 }
 
 func newPlacer(below rootfs.FS) *placer {
-	return &placer{below: below, plan: plan{}, planned: rootfs.NewListing(), dirs: map[string]string{"/": "/"}}
+	planned := rootfs.NewListing()
+	return &placer{files: below.With(rootfs.Known(planned)), plan: plan{}, planned: planned, dirs: map[string]string{"/": "/"}}
 }
 
 func (p *placer) resolve(ctx context.Context, name string) (rootfs.File, error) {
-	file, err := p.below.With(rootfs.Known(p.planned)).Resolve(ctx, name)
-	if errors.Is(err, rootfs.ErrLoop) || errors.Is(err, rootfs.ErrNotDir) {
+	file, err := p.files.Resolve(ctx, name)
+	if rootfs.LeadsNowhere(err) {
 		err = fault.Usage.Errorf("nothing can be put at %s: %w", name, err).Hintf("choose another path")
 	}
 	return file, err
@@ -34,7 +36,7 @@ func (p *placer) resolve(ctx context.Context, name string) (rootfs.File, error) 
 
 func (p *placer) set(name string, e entry) {
 	p.plan[name] = e
-	if e.kind != rootfs.Regular || p.planned.Nodes[name] != nil {
+	if e.kind != rootfs.Regular {
 		p.planned.Nodes[name] = &rootfs.Node{Kind: e.kind, Mode: e.mode, UID: e.uid, GID: e.gid, Link: e.link}
 	} else {
 		p.planned.Nodes[name] = someFile
@@ -46,8 +48,8 @@ var someFile = &rootfs.Node{Kind: rootfs.Regular}
 
 // dir puts a directory and its parents in the plan, and returns its real path.
 func (p *placer) dir(ctx context.Context, name string) (string, error) {
-	if real, ok := p.dirs[name]; ok {
-		return real, nil
+	if resolved, ok := p.dirs[name]; ok {
+		return resolved, nil
 	}
 	file, err := p.resolve(ctx, name)
 	if err != nil {
@@ -80,12 +82,28 @@ func (p *placer) put(ctx context.Context, name string, e entry) error {
 	if err != nil {
 		return err
 	}
-	real := path.Join(dir, path.Base(name))
-	if old := p.planned.Nodes[real]; real == "/" || old != nil && old.Kind == rootfs.Directory {
+	resolved := path.Join(dir, path.Base(name))
+	old, err := p.files.Resolve(ctx, resolved)
+	if err != nil && !rootfs.LeadsNowhere(err) {
+		return err
+	}
+	// Only another link may replace a link to a directory.
+	if old.Is(rootfs.Directory) && (old.Path == resolved || e.kind != rootfs.Symlink) {
 		return fault.Usage.Errorf("%s is a directory in the image, so it cannot be a file", name).Hintf("end the path with / to put the file inside it")
 	}
-	p.set(real, e)
+	p.set(resolved, e)
 	return nil
+}
+
+// usualDirs are the names that bases give to directories at their root.
+var usualDirs = strings.Fields("app bin boot code config data dev etc go home lib lib32 lib64 media mnt opt proc root run sbin src srv sys tmp usr var work workspace")
+
+// isUsualPlace reports whether a binary can be put at name without looking at
+// the base, which can then be mounted and never downloaded.
+func isUsualPlace(name, baseWorkdir string) bool {
+	top, _, _ := strings.Cut(strings.TrimPrefix(baseWorkdir, "/"), "/")
+	dir, base := path.Dir(name), path.Base(name)
+	return dir == config.BinDir || dir == "/" && base != top && !slices.Contains(usualDirs, base)
 }
 
 // copy plans a tree. A relative destination starts at workdir.

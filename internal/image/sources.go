@@ -18,6 +18,7 @@ import (
 type Tree struct {
 	copy    config.Copy
 	sources []source
+	LeftOut []string // dot files that git ignores
 }
 
 // A source is a file, or a folder with its members in walking order.
@@ -36,7 +37,7 @@ type member struct {
 func (a *Assembler) Gather(ctx context.Context, t *config.Target) ([]Tree, error) {
 	var trees []Tree
 	for _, c := range t.Files {
-		tree, err := a.trees.Get(ctx, c.From.Value, func() (Tree, error) { return finder{t.Project, c.From}.find() })
+		tree, err := a.trees.Get(ctx, c.From.Value, func() (Tree, error) { return (&finder{project: t.Project, from: c.From}).find() })
 		if err != nil {
 			return nil, err
 		}
@@ -50,9 +51,10 @@ func (a *Assembler) Gather(ctx context.Context, t *config.Target) ([]Tree, error
 type finder struct {
 	project *config.Project
 	from    config.Text
+	leftOut []string
 }
 
-func (f finder) find() (tree Tree, err error) {
+func (f *finder) find() (tree Tree, err error) {
 	matches := []string{f.project.Abs(f.from.Value)}
 	if _, err := os.Lstat(matches[0]); err != nil {
 		names, _ := fs.Glob(os.DirFS(f.project.Root), path.Clean(f.from.Value))
@@ -76,17 +78,23 @@ func (f finder) find() (tree Tree, err error) {
 		}
 		tree.sources = append(tree.sources, s)
 	}
+	tree.LeftOut = f.leftOut
 	return tree, nil
 }
 
-// isLeftOut keeps git's folder, which may hold credentials, and our own output
-// out of a copied tree.
-func (f finder) isLeftOut(name string) bool {
+// isLeftOut keeps out of a copied tree our own output, and what tends to hold
+// credentials and is in no commit: git's folder, and ignored dot files such as
+// .env. Other ignored files stay, since a build may have generated them.
+func (f *finder) isLeftOut(name string) bool {
+	if filepath.Base(name)[0] == '.' && f.project.Git.Ignores(name) {
+		f.leftOut = append(f.leftOut, f.project.Rel(name))
+		return true
+	}
 	return filepath.Base(name) == ".git" || name == f.project.Output()
 }
 
 // follow describes what name leads to.
-func (f finder) follow(name string) (entry, error) {
+func (f *finder) follow(name string) (entry, error) {
 	target, err := filepath.EvalSymlinks(name)
 	if err != nil {
 		return entry{}, f.from.Errorf("%s is a link to nothing", f.project.Rel(name)).Hintf("mend or remove the link")
@@ -104,7 +112,7 @@ func (f finder) follow(name string) (entry, error) {
 
 // describe keeps only the executable bit, as git does, so that a checkout's
 // umask cannot change a digest.
-func (f finder) describe(name string, info fs.FileInfo) (entry, error) {
+func (f *finder) describe(name string, info fs.FileInfo) (entry, error) {
 	switch {
 	case strings.HasPrefix(info.Name(), ".wh."):
 		return entry{}, f.from.Errorf("%s has a name that marks a deletion in a layer", f.project.Rel(name)).Hintf("rename it")
@@ -118,14 +126,15 @@ func (f finder) describe(name string, info fs.FileInfo) (entry, error) {
 	return entry{kind: rootfs.Regular, mode: 0o644, source: name}, nil
 }
 
-func (f finder) walk(root string) (members []member, err error) {
+func (f *finder) walk(root string) (members []member, err error) {
 	err = filepath.WalkDir(root, func(name string, d fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == root:
 			return err
-		case f.isLeftOut(name) && d.IsDir():
-			return fs.SkipDir
 		case f.isLeftOut(name):
+			if d.IsDir() {
+				return fs.SkipDir
+			}
 			return nil
 		case len(members) >= maxFiles:
 			return f.from.Errorf("%s holds more than the limit of %d files", f.from.Value, maxFiles).Hintf("copy less, or put them in the base")
@@ -149,7 +158,7 @@ func (f finder) walk(root string) (members []member, err error) {
 
 // link keeps a symlink inside a tree as it is, as COPY does. One that climbs
 // out of the tree to a file would dangle, so that file takes its place.
-func (f finder) link(root, name string) (entry, error) {
+func (f *finder) link(root, name string) (entry, error) {
 	target, err := os.Readlink(name)
 	if err != nil {
 		return entry{}, fmt.Errorf("reading a link: %w", err)

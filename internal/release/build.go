@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/multimage-build/multimage/internal/config"
@@ -95,15 +96,22 @@ func (r *Run) newImageBuild(ctx context.Context, arch string) (*build, error) {
 	if err != nil {
 		return nil, err
 	}
+	var leftOut []string
 	for _, u := range b.units {
 		if u.trees, err = b.assembler.Gather(ctx, u.target); err != nil {
 			return nil, err
+		}
+		for _, tree := range u.trees {
+			leftOut = append(leftOut, tree.LeftOut...)
 		}
 		if u.target.Base.Dockerfile != nil {
 			if u.recipe, err = dockerbase.Read(u.target); err != nil {
 				return nil, err
 			}
 		}
+	}
+	if slices.Sort(leftOut); len(leftOut) > 0 {
+		r.Console.Notef("leaving out %.200s: git ignores it; to add it, name it in a from: of its own", strings.Join(slices.Compact(leftOut), ", "))
 	}
 	return b, nil
 }
