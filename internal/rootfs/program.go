@@ -14,6 +14,7 @@ import (
 
 const (
 	headSize     = 4096     // holds the program headers of nearly any executable
+	pageSize     = 4096     // a segment may run on to the end of a file's last page
 	shebangSize  = 256      // all that Linux reads of a #! line
 	maxTableSize = 64 << 10 // of program headers, as in Linux
 )
@@ -94,14 +95,12 @@ func (f *elfStream) word(b []byte, at32, at64 int) uint64 {
 	return uint64(f.order.Uint32(b[at32:]))
 }
 
-func (f *elfStream) holds(offset, length uint64) bool {
-	return length <= f.size && offset <= f.size-length
-}
+func within(offset, length, size uint64) bool { return length <= size && offset <= size-length }
 
 func (f *elfStream) read(offset, length uint64) ([]byte, error) {
 	inHead := uint64(len(f.head))
 	switch {
-	case !f.holds(offset, length):
+	case !within(offset, length, f.size):
 		return nil, errDamaged
 	case offset+length <= inHead:
 		return f.head[offset : offset+length], nil
@@ -133,7 +132,7 @@ func (f *elfStream) loader() (string, error) {
 	var interp []byte
 	for entry := range slices.Chunk(table, entrySize) {
 		switch kind, length := elf.ProgType(f.order.Uint32(entry)), f.word(entry, 16, 32); {
-		case kind == elf.PT_LOAD && length > 0 && !f.holds(f.word(entry, 4, 8), length):
+		case kind == elf.PT_LOAD && length > 0 && !within(f.word(entry, 4, 8), length, (f.size+pageSize-1)/pageSize*pageSize):
 			return "", errDamaged
 		case kind == elf.PT_INTERP && interp == nil:
 			if interp = entry; length < 2 || length > maxPath {
