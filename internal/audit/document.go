@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -53,12 +54,12 @@ func documents(name string, r io.Reader) ([]*yaml.Node, error) {
 	return docs, nil
 }
 
-// countValues counts the punctuation that brings a value with it. The YAML
-// parser has no limit of its own, and takes some 150 bytes for each.
+// countValues counts the punctuation that brings a value or a comment with it.
+// The YAML parser has no limit of its own, and takes hundreds of bytes for each.
 func countValues(text string) (n int) {
 	for i := range len(text) {
 		switch text[i] {
-		case ':', ',', '[', '{', '?':
+		case ':', ',', '[', '{', '?', '#':
 			n++
 		case '-':
 			if i+1 < len(text) && (text[i+1] <= ' ' || text[i+1] > '~') {
@@ -101,6 +102,9 @@ func parse(name, text string) ([]*yaml.Node, error) {
 	if jsonErr == nil {
 		return docs, nil
 	}
+	if hasTagDirective(text) {
+		return nil, fault.Usage.Errorf("%s has a %%TAG directive", name).Hintf("remove it; Kubernetes has no use for tags")
+	}
 	docs = nil
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var doc yaml.Node
@@ -119,6 +123,13 @@ func parse(name, text string) ([]*yaml.Node, error) {
 				Hintf("it must be YAML, indented with spaces, or JSON; render a chart first, as in helm template CHART | multimage audit -")
 		}
 	}
+}
+
+// hasTagDirective looks after each of YAML's line breaks. The parser copies a
+// directive into every value that uses it, with no limit.
+func hasTagDirective(text string) bool {
+	return strings.HasPrefix(text, "%TAG") ||
+		slices.ContainsFunc([]string{"\n", "\u0085", "\u2028", "\u2029"}, func(end string) bool { return strings.Contains(text, end+"%TAG") })
 }
 
 // A jsonStream reads JSON into YAML's nodes, with their lines.

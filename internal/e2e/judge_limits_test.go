@@ -83,7 +83,9 @@ func TestAuditRefusesInputPastTheLimits(t *testing.T) {
 		{strings.Repeat("[", 900_000), "limit of 200 deep"},
 		{strings.Repeat("- ", 500) + "x", "limit of 200 deep"},
 		{"{" + strings.Repeat("a,", 5_000_000) + "}", "limit of 1000000 values"},
-		{"{" + strings.Repeat("a,", 999_999) + "}", "no Kubernetes object"}, // the costliest that is let in
+		{"{" + strings.Repeat("a,", 999_999) + "}", "no Kubernetes object"}, // just within it
+		{strings.Repeat("k: #c\n #d\n - a\n#e\n\n", 400_000), "limit of 1000000 values"},
+		{"%TAG !a! " + strings.Repeat("x", 1<<20) + "\n---\n" + strings.Repeat("- !a!b c\n", 100_000), "%TAG directive"},
 		{"kind: Pod\nc: &c {image: 'oci:a'}\ncontainers: [" + strings.Repeat("*c,", 100_001) + "]", "limit of 100000 containers"},
 		{"kind: Pod\nc: &c {image: 'oci:a', args: [" + strings.Repeat("x", 1<<20) + "]}\ncontainers: [" + strings.Repeat("*c,", 100) + "]", "64 MiB of their commands"},
 		{images, "limit of 5000 distinct images"},
