@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -32,6 +33,7 @@ func loseAnswer(w http.ResponseWriter, r *http.Request, next http.Handler) {
 func breakMidDownload(w http.ResponseWriter, r *http.Request, next http.Handler) {
 	whole := httptest.NewRecorder()
 	next.ServeHTTP(whole, r)
+	maps.Copy(w.Header(), whole.Header())
 	w.Header().Set("Content-Length", strconv.Itoa(whole.Body.Len()))
 	w.WriteHeader(whole.Code)
 	_, _ = w.Write(whole.Body.Bytes()[:whole.Body.Len()/2])
@@ -159,9 +161,9 @@ func TestDeadRegistryFailsBeforeTheCompile(t *testing.T) {
 	t.Parallel()
 	// The near end of a connection is a port that is ours, and where nothing listens.
 	listener := harness.Must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
+	t.Cleanup(func() { _ = listener.Close() })
 	conn := harness.Must(net.Dial("tcp", listener.Addr().String()))
-	defer conn.Close()
+	t.Cleanup(func() { _ = conn.Close() })
 	dead := conn.LocalAddr().String()
 	harness.NewProject(t, bareApp).With("REGISTRY="+dead+"/team").Multimage("release", "-yes").
 		Exits(1).Says("waiting", "gave up on "+dead, "refused", "Hint:").Omits("compiling")
