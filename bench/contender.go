@@ -27,7 +27,7 @@ var (
 	ko         = contender{"ko", "ko", []string{"ko"}, "peers", koBuild}
 	koCached   = contender{"ko with KOCACHE", "kocache", []string{"ko"}, "peers", `KOCACHE=$XDG_CACHE_HOME/ko ` + koBuild}
 	goreleaser = contender{"GoReleaser", "goreleaser", []string{"goreleaser"}, "peers",
-		`sed "s|BASEIMAGE|$BASEIMAGE|" .goreleaser.yaml | GORELEASER_CURRENT_TAG=$TAG goreleaser release -f - --clean --skip=validate,announce,archive`}
+		`sed "s|BASEIMAGE|$BASEIMAGE|; s|REGISTRY|$REGISTRY|" .goreleaser.yaml | GORELEASER_CURRENT_TAG=$TAG goreleaser release -f - --clean --skip=validate,announce,archive`}
 	makeCrane = contender{"Make with crane", "make", []string{"make", "crane"}, "peers", `exec make release`}
 	floor     = contender{"go build", "floor", []string{"make"}, "peers", `exec make -j2 build`}
 	// tunedFloor shows what is left when multimage's compiler settings are taken away.

@@ -5,8 +5,8 @@ project_name: controller
 builds:
   - skip: true
 kos:
-  - repositories: ["{{ .Env.REGISTRY }}/controller"]
-    base_image: BASEIMAGE # the benchmark fills this in
+  - repositories: [REGISTRY/controller] # the benchmark fills in the words in capitals
+    base_image: BASEIMAGE
     bare: true
     sbom: none
     platforms: [linux/amd64, linux/arm64]
