@@ -19,6 +19,9 @@ type contender struct {
 	script  string
 }
 
+const goreleaserRelease = `sed "s|BASEIMAGE|$BASEIMAGE|; s|REGISTRY|$REGISTRY|; s|SKIP|$skip|" .goreleaser.yaml |
+	GORELEASER_CURRENT_TAG=$TAG goreleaser release -f - --clean --skip=validate,announce,archive`
+
 const koBuild = `KO_DOCKER_REPO=$REGISTRY/controller KO_DEFAULTBASEIMAGE=$BASEIMAGE ko build --bare --sbom=none --tags="$TAG" .`
 
 var (
@@ -26,10 +29,11 @@ var (
 	viaMage    = contender{"multimage through Mage", "mage", nil, "ours", `exec mage release`}
 	ko         = contender{"ko", "ko", []string{"ko"}, "peers", koBuild}
 	koCached   = contender{"ko with KOCACHE", "kocache", []string{"ko"}, "peers", `KOCACHE=$XDG_CACHE_HOME/ko ` + koBuild}
-	goreleaser = contender{"GoReleaser", "goreleaser", []string{"goreleaser"}, "peers",
-		`sed "s|BASEIMAGE|$BASEIMAGE|; s|REGISTRY|$REGISTRY|" .goreleaser.yaml | GORELEASER_CURRENT_TAG=$TAG goreleaser release -f - --clean --skip=validate,announce,archive`}
-	makeCrane = contender{"Make with crane", "make", []string{"make", "crane"}, "peers", `exec make release`}
-	floor     = contender{"go build", "floor", []string{"make"}, "peers", `exec make -j2 build`}
+	goreleaser = contender{"GoReleaser", "goreleaser", []string{"goreleaser"}, "peers", `skip=true; ` + goreleaserRelease}
+	// goreleaserBuilding also leaves binaries behind, as it does by default and as multimage does.
+	goreleaserBuilding = contender{"GoReleaser with binaries", "building", []string{"goreleaser"}, "peers", `skip=false; ` + goreleaserRelease}
+	makeCrane          = contender{"Make with crane", "make", []string{"make", "crane"}, "peers", `exec make release`}
+	floor              = contender{"go build", "floor", []string{"make"}, "peers", `exec make -j2 build`}
 	// tunedFloor shows what is left when multimage's compiler settings are taken away.
 	tunedFloor = contender{"go build, our settings", "tuned", []string{"make"}, "ours",
 		`GOGC=off GOMEMLIMIT=3GiB exec make -j2 build FLAGS=-gcflags=all=-dwarf=false`}

@@ -18,7 +18,7 @@ import (
 func unchanged(*entrant) error { return nil }
 
 func warm(l *lab) error {
-	entrants, err := l.enter(l.registry, program, viaMage, ko, koCached, goreleaser, makeCrane, floor, tunedFloor)
+	entrants, err := l.enter(l.registry, program, viaMage, ko, koCached, goreleaser, goreleaserBuilding, makeCrane, floor, tunedFloor)
 	if err != nil {
 		return err
 	}

@@ -1,11 +1,15 @@
-# With no Docker daemon, GoReleaser makes images through its built-in ko. Its own
-# build is skipped, since ko compiles again.
+# With no Docker daemon, GoReleaser makes images through its built-in ko, which
+# links again. The benchmark fills in the words in capitals.
 version: 2
 project_name: controller
 builds:
-  - skip: true
+  - skip: SKIP
+    targets: [linux_amd64_v1, linux_arm64_v8.0]
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath, -buildvcs=false]
+    ldflags: [-s, -w]
 kos:
-  - repositories: [REGISTRY/controller] # the benchmark fills in the words in capitals
+  - repositories: [REGISTRY/controller]
     base_image: BASEIMAGE
     bare: true
     sbom: none

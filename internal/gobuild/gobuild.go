@@ -52,8 +52,9 @@ type Job struct {
 
 // A program is a main package, and the files that it is wanted as.
 type program struct {
-	pkg, name string
-	outputs   []string
+	pkg, name   string
+	outputs     []string
+	fingerprint string // once it is compiled
 }
 
 // Plan checks what can be checked without compiling, and groups the binaries

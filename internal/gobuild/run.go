@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -38,7 +36,8 @@ func (r Runner) Run(ctx context.Context, job *Job, extra ...string) error {
 	// path, and does not link again if that is current.
 	args := append([]string{"build", "-p=" + strconv.Itoa(r.Budget.Processes), "-o", stage + string(filepath.Separator)}, job.Flags...)
 	for _, p := range job.programs {
-		if sum, ok := cache.Load[uint32](r.Cache, checksumKey(p)); ok && sum == checksum(p.outputs[0]) {
+		if linked, ok := cache.Load[string](r.Cache, fingerprintKey(p)); ok && linked == fingerprint(p.outputs[0]) {
+			p.fingerprint = linked
 			_ = atomicfile.Link(p.outputs[0], filepath.Join(stage, p.name))
 		}
 		args = append(args, p.pkg)
@@ -50,7 +49,8 @@ func (r Runner) Run(ctx context.Context, job *Job, extra ...string) error {
 	for _, p := range job.programs {
 		built := filepath.Join(stage, p.name)
 		if !sameFile(built, p.outputs[0]) {
-			cache.Store(r.Cache, checksumKey(p), checksum(built))
+			p.fingerprint = fingerprint(built)
+			cache.Store(r.Cache, fingerprintKey(p), p.fingerprint)
 		}
 		for _, output := range p.outputs {
 			if err := atomicfile.Link(built, output); err != nil {
@@ -59,21 +59,6 @@ func (r Runner) Run(ctx context.Context, job *Job, extra ...string) error {
 		}
 	}
 	return nil
-}
-
-func checksumKey(p *program) string { return "binary checksum\n" + p.outputs[0] }
-
-// checksum notices a binary that was damaged or edited since it was linked,
-// which its build ID does not show.
-func checksum(path string) uint32 {
-	f, err := os.Open(path)
-	if err != nil {
-		return 0
-	}
-	defer f.Close()
-	sum := crc32.NewIEEE()
-	_, _ = io.Copy(sum, f)
-	return sum.Sum32()
 }
 
 func sameFile(a, b string) bool {

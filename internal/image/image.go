@@ -115,10 +115,10 @@ func (d *Draft) add(ctx context.Context, what string, p plan) error {
 	if err != nil {
 		return err
 	}
-	d.layers, d.files = append(d.layers, l.Blob), d.files.With(rootfs.Known(l.listing))
-	d.config.RootFS.DiffIDs = append(d.config.RootFS.DiffIDs, l.diffID)
+	d.layers, d.files = append(d.layers, l.Blob), d.files.With(rootfs.Known(l.Listing))
+	d.config.RootFS.DiffIDs = append(d.config.RootFS.DiffIDs, l.DiffID)
 	d.config.History = append(d.config.History, v1.History{Created: d.config.Created, CreatedBy: "multimage: " + what})
-	return check.Added(d.target.Platform, l.listing)
+	return check.Added(d.target.Platform, l.Listing)
 }
 
 // A Document is a file that is made for an image, not copied from the project.
@@ -140,15 +140,16 @@ func (d *Draft) AddDocuments(ctx context.Context, what string, documents []Docum
 
 // Finish adds each binary, from the file that compiled names, as a layer of its
 // own. It returns the image only if that runs on its platform.
-func (d *Draft) Finish(ctx context.Context, compiled func(config.Binary) string) (*oci.Image, error) {
+func (d *Draft) Finish(ctx context.Context, compiled func(config.Binary) (file, fingerprint string)) (*oci.Image, error) {
 	t := d.target
 	for _, b := range t.Binaries {
 		p := newPlacer(d.files)
 		if d.base.Remote && isUsualPlace(b.Path, d.base.Config.Config.WorkingDir) {
 			p = newPlacer(d.files[len(d.base.Files):])
 		}
-		err := p.put(ctx, b.Path, entry{kind: rootfs.Regular, mode: 0o755, capabilities: b.Capabilities, source: compiled(b)})
-		if err != nil {
+		e := entry{kind: rootfs.Regular, mode: 0o755, capabilities: b.Capabilities}
+		e.source, e.fingerprint = compiled(b)
+		if err := p.put(ctx, b.Path, e); err != nil {
 			return nil, locate(b.Main, err)
 		}
 		if err := d.add(ctx, b.Path, p.plan); err != nil {

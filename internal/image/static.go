@@ -61,9 +61,9 @@ func (a *Assembler) Static(ctx context.Context, goroot string) (*Base, error) {
 		base := Scratch()
 		base.Config.Config.User = fmt.Sprint(nonroot)
 		base.Config.Config.Env = append(base.Config.Config.Env, "SSL_CERT_FILE="+certificates)
-		base.Config.RootFS.DiffIDs = []v1.Hash{l.diffID}
+		base.Config.RootFS.DiffIDs = []v1.Hash{l.DiffID}
 		base.Config.History = []v1.History{{CreatedBy: "multimage: static base"}}
-		base.Layers, base.Files = []oci.Blob{l.Blob}, rootfs.FS{rootfs.Known(l.listing)}
+		base.Layers, base.Files = []oci.Blob{l.Blob}, rootfs.FS{rootfs.Known(l.Listing)}
 		return base, nil
 	})
 }

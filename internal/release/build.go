@@ -163,7 +163,10 @@ func (b *build) assemble(ctx context.Context, u *unit) error {
 	if err := b.addLicenses(ctx, u); err != nil {
 		return err
 	}
-	finished, err := u.draft.Finish(ctx, u.request.Output)
+	finished, err := u.draft.Finish(ctx, func(binary config.Binary) (file, fingerprint string) {
+		file = u.request.Output(binary)
+		return file, gobuild.Fingerprint(b.jobs, file)
+	})
 	if err != nil {
 		return err
 	}
