@@ -20,6 +20,7 @@ const (
 type Budget struct {
 	Jobs      int   // runs of go build at once
 	Processes int   // compilers and linkers at once in each
+	Threads   int   // in each of those
 	Memory    int64 // what each of those may take before it collects garbage
 }
 
@@ -29,16 +30,18 @@ func NewBudget(host *config.Host, jobs int) Budget {
 	b := Budget{Jobs: max(1, min(jobs, cmp.Or(host.Jobs, min(host.CPUs, int(memory/jobMemory)))))}
 	// Twice a fair share of the CPUs keeps them busy when one job ends first.
 	b.Processes = max(1, min(host.CPUs, 2*host.CPUs/b.Jobs, int(memory/processMemory)/b.Jobs))
+	b.Threads = (host.CPUs + b.Jobs - 1) / b.Jobs                         // more would only wait for each other
 	b.Memory = min(2*jobMemory, memory*2/3/int64(b.Jobs*(b.Processes+1))) // the go command is one more
 	return b
 }
 
-// collector lets the go command, the compiler and the linker spend memory to
-// save time, unless the user has an opinion. A limit below what a link needs
-// would cost more than it saves.
-func (b Budget) collector(ambient config.Environ) []string {
-	if b.Memory < jobMemory || ambient.Get("GOGC") != "" || ambient.Get("GOMEMLIMIT") != "" {
-		return nil
+// variables tune the go command, the compiler and the linker. They spend memory
+// to save time, unless the user has an opinion, or the limit would be below
+// what a link needs.
+func (b Budget) variables(ambient config.Environ) []string {
+	list := []string{fmt.Sprintf("GOMAXPROCS=%d", b.Threads)}
+	if b.Memory >= jobMemory && ambient.Get("GOGC") == "" && ambient.Get("GOMEMLIMIT") == "" {
+		list = append(list, "GOGC=off", fmt.Sprintf("GOMEMLIMIT=%d", b.Memory))
 	}
-	return []string{"GOGC=off", fmt.Sprintf("GOMEMLIMIT=%d", b.Memory)}
+	return list
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -42,7 +43,7 @@ func (r Runner) Run(ctx context.Context, job *Job, extra ...string) error {
 		}
 		args = append(args, p.pkg)
 	}
-	extra = append(r.Budget.collector(job.ambient), append(extra, "GOTMPDIR="+r.Scratch)...)
+	extra = slices.Concat(r.Budget.variables(job.ambient), extra, []string{"GOTMPDIR=" + r.Scratch})
 	if _, err := job.Go(ctx, extra, args...); err != nil {
 		return job.explain(err)
 	}
