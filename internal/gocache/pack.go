@@ -21,7 +21,7 @@ import (
 
 const (
 	packType     = "application/vnd.multimage.gocache.pack.v1.tar+zstd"
-	window       = 8 << 20
+	window       = 16 << 20
 	maxTransfers = 4 // packs at once, for each shelf
 	// What a pack may unpack to. Ours pass packSize by one entry at most.
 	maxPackBytes   = 4 << 30
@@ -36,7 +36,9 @@ func writePack(ctx context.Context, dir, scratch string, entries []entry) (oci.B
 	}
 	defer f.Close()
 	digester := oci.NewDigester()
-	z, err := zstd.NewWriter(io.MultiWriter(f, digester), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window), zstd.WithEncoderCRC(false))
+	z, err := zstd.NewWriter(io.MultiWriter(f, digester),
+		zstd.WithEncoderLevel(zstd.SpeedBetterCompression), // a fifth smaller than the default, and as quick to unpack
+		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window), zstd.WithEncoderCRC(false))
 	if err != nil {
 		return oci.Blob{}, err
 	}

@@ -12,7 +12,7 @@ import (
 const (
 	// packSize is small enough to share the work between CPUs, and large enough
 	// to compress well and keep the requests few.
-	packSize = 32 << 20
+	packSize = 64 << 20
 	// A pack of which a build uses under half is idle. It stays for this many
 	// saves, so that branches which take turns do not evict each other.
 	maxIdle = 2

@@ -19,7 +19,7 @@ func init() { harness.Seeded() }
 // Over any run of builds, the packs hold all that the last one used, and stay
 // within a fixed multiple of it.
 func TestPacksAreCompleteAndBounded(t *testing.T) {
-	const packages, size = 60, 2 << 20
+	const packages, size = 60, packSize / 16
 	since := time.Unix(1000, 0)
 	rapid.Check(t, func(t *rapid.T) {
 		var packs []pack
