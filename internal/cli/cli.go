@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/multimage-build/multimage/internal/config"
@@ -59,11 +58,7 @@ func (c *Call) Run(ctx context.Context) (*release.Run, error) {
 	if c.Yes != nil {
 		run.Confirmed = *c.Yes
 	}
-	if err := project.NeedImages(); err != nil || slices.Contains([]string{"dist", "clean", "cleanArch", "releaseValidate"}, c.Target) {
-		return run, err
-	}
-	run.Project, err = project.WithoutDistOnly()
-	return run, err
+	return run, project.NeedImages()
 }
 
 // Execute runs one request until it ends or the process is told to stop. Its

@@ -35,10 +35,10 @@ var releaseCommands = []Command{
 	{"pushArch", "arch", publishFlags, forArch((*release.Run).Push)},
 	{"pushManifest", "", publishFlags, forAll((*release.Run).PushManifest)},
 	{"release", "", publishFlags, forAll((*release.Run).Release)},
-	{"promote", "dest", publishFlags, onProject(promote)},
+	{"promote", "dest", publishFlags, onImages(promote)},
 	{"releaseValidate", "", buildFlags, onProject(validate)},
-	{"plan", "", buildFlags, onProject(plan)},
-	{"pinBases", "", buildFlags, onProject(pinBases)},
+	{"plan", "", buildFlags, onImages(plan)},
+	{"pinBases", "", buildFlags, onImages(pinBases)},
 	{"clean", "", []string{"image"}, onProject(clean)},
 	{"cleanArch", "arch", []string{"image"}, onProject(clean)},
 	{"testUnit", "", []string{"image"}, goVerb("test")},
@@ -65,6 +65,16 @@ func onProject(f func(context.Context, *Call, *release.Run) error) func(context.
 	}
 }
 
+// onImages is onProject without the entries that only dist builds.
+func onImages(f func(context.Context, *Call, *release.Run) error) func(context.Context, *Call) error {
+	return onProject(func(ctx context.Context, c *Call, run *release.Run) (err error) {
+		if run.Project, err = run.Project.WithoutDistOnly(); err != nil {
+			return err
+		}
+		return f(ctx, c, run)
+	})
+}
+
 // arch returns the architecture that was named, else that of GOARCH, else "".
 func (c *Call) arch(run *release.Run) (string, error) {
 	if c.Arg != "" {
@@ -74,7 +84,7 @@ func (c *Call) arch(run *release.Run) (string, error) {
 }
 
 func forArch(f func(*release.Run, context.Context, string) (*release.Result, error)) func(context.Context, *Call) error {
-	return onProject(func(ctx context.Context, c *Call, run *release.Run) error {
+	return onImages(func(ctx context.Context, c *Call, run *release.Run) error {
 		arch, err := c.arch(run)
 		if err != nil {
 			return err
@@ -84,7 +94,7 @@ func forArch(f func(*release.Run, context.Context, string) (*release.Result, err
 }
 
 func forAll(f func(*release.Run, context.Context) (*release.Result, error)) func(context.Context, *Call) error {
-	return onProject(func(ctx context.Context, c *Call, run *release.Run) error { return c.report(f(run, ctx)) })
+	return onImages(func(ctx context.Context, c *Call, run *release.Run) error { return c.report(f(run, ctx)) })
 }
 
 func promote(ctx context.Context, c *Call, run *release.Run) error {

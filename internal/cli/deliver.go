@@ -8,7 +8,7 @@ import (
 )
 
 var deliverCommands = []Command{
-	{"load", "", []string{"into", "image", "json"}, onProject(load)},
+	{"load", "", []string{"into", "image", "json"}, onImages(load)},
 	{"dist", "", buildFlags, onProject(dist)},
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 var judgeCommands = []Command{
-	{"verify", "", buildFlags, onProject(verifyRelease)},
+	{"verify", "", buildFlags, onImages(verifyRelease)},
 	{"inspect", "ref", []string{"arch", "json"}, inspectImage},
 	{"audit", "path", []string{"arch", "deep", "json"}, auditManifests},
 }

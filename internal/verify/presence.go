@@ -54,7 +54,7 @@ func (p *presence) tree(ctx context.Context, repo registry.Repository, m *oci.Ma
 			return []error{fmt.Errorf("looking for blob %s in %s: %w", blob.Digest, repo.Location(), err)}
 		case !has:
 			return []error{fault.Failed.Errorf("%s lacks blob %s", repo.Location(), blob.Digest).
-				Hintf("check the registry's clean-up rules; then delete the tag and release again, or release under a new version")}
+				Hintf("check the registry's clean-up rules; then run release -force at the same commit, which uploads what is missing")}
 		}
 		return nil
 	})
