@@ -104,19 +104,25 @@ func layerKey(content string) string {
 	return fmt.Sprintf("layer 1\n%s\ngzip level %d block %d\n%s", content, gzipLevel, gzipBlock, compressorVersion())
 }
 
-func compress(w io.Writer, fill func(io.Writer) error) error {
-	z, err := pgzip.NewWriterLevel(w, gzipLevel)
-	if err != nil {
+// Each compressor holds megabytes of buffers, which outlive it by a collection
+// or two. With one for each layer, memory would grow with the number of images.
+var compressors sync.Pool
+
+func compress(w io.Writer, fill func(io.Writer) error) (err error) {
+	z, ok := compressors.Get().(*pgzip.Writer)
+	if ok {
+		z.Reset(w)
+	} else if z, err = pgzip.NewWriterLevel(w, gzipLevel); err != nil {
 		return err
 	}
 	if err := z.SetConcurrency(gzipBlock, min(runtime.GOMAXPROCS(0), maxGzipBlocks)); err != nil {
 		return err
 	}
-	if err := fill(z); err != nil {
-		_ = z.Close()
+	if err := cmp.Or(fill(z), z.Close()); err != nil {
 		return err
 	}
-	return z.Close()
+	compressors.Put(z)
+	return nil
 }
 
 // compressorVersion is part of a layer's key: another version may pack the

@@ -57,7 +57,9 @@ func TestLayerBytesArePinned(t *testing.T) {
 		text = fmt.Appendf(text, "%x ", numbers.Uint64()%5000)
 	}
 	const want = "5b23e4c0210a0d030adb7fafebadbc006f27e2b0b989c73b4c3ff1560e3c57b6"
-	if l, _ := packed(t, plan{"/data": {kind: rootfs.Regular, mode: 0o644, data: text}}); l.Digest.Hex != want {
-		t.Errorf("got %s", l.Digest.Hex)
+	for range 3 { // a compressor that is used again must remember nothing
+		if l, _ := packed(t, plan{"/data": {kind: rootfs.Regular, mode: 0o644, data: text}}); l.Digest.Hex != want {
+			t.Errorf("got %s", l.Digest.Hex)
+		}
 	}
 }
