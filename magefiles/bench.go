@@ -11,7 +11,7 @@ import (
 
 // Bench times multimage beside the peers that are on PATH.
 //
-// It needs Linux and docker-registry, and takes about twenty minutes on two
+// It needs Linux and docker-registry, and takes about half an hour on two
 // cores. docs/performance.md has the method.
 func Bench(ctx context.Context,
 	only *string, // some of cold, warm, slow, fresh, mage, wide and scale, with commas between
