@@ -23,6 +23,7 @@ linters:
         - (io.Closer).Close
         - (*os.File).Close
         - (*archive/zip.ReadCloser).Close
+        - (*debug/elf.File).Close
         - os.Remove
         - os.RemoveAll
 formatters:

@@ -8,6 +8,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -177,6 +178,15 @@ import "C"
 func main() { println("C says", C.answer()) }
 `)
 	p.Multimage("pushArch", "arm64", "-yes").Exits(5).Says("needs the loader /lib/ld-linux-aarch64.so.1")
+	for _, name := range []string{"ld-linux-aarch64.so.1", "libc.so.6"} {
+		p.Write("lib/"+name, string(harness.Must(os.ReadFile(strings.TrimSpace(p.Run("aarch64-linux-gnu-gcc", "-print-file-name="+name).Stdout)))))
+	}
+	p.Write("images/app/image.yaml", keys+"files: [{from: lib/ld-*, to: /lib/}]")
+	p.Multimage("pushArch", "arm64", "-yes").Exits(5).Says("needs the library libc.so.6")
+	p.Write("images/app/image.yaml", keys+"files: [{from: lib, to: /lib}]")
+	p.With("TAG=dynamic").Multimage("pushArch", "arm64", "-yes").OK()
+	emulate(t, p, pulled(t, registry.Host+"/team/app-arm64:dynamic"), "arm64", "/usr/local/bin/app", "-L", p.Dir).OK().Says("C says 42")
+
 	p.Write("images/app/image.yaml", keys+"  ldflags: -s -w -linkmode external -extldflags -static\n")
 	p.With("TAG=static").Multimage("release", "-yes").OK()
 	for _, arch := range []string{"amd64", "arm64"} {

@@ -173,6 +173,10 @@ func (d *Draft) Finish(ctx context.Context, compiled func(config.Binary) (file, 
 		if err := check.Binary(ctx, t.Platform, image, d.files, b.Path); err != nil {
 			return nil, err
 		}
+		file, _ := compiled(b)
+		if err := check.Libraries(ctx, d.config.Config, d.files, b.Path, file); err != nil {
+			return nil, err
+		}
 	}
 	_, err = check.Image(ctx, t.Platform, image, d.files)
 	if fault.CodeOf(err) == fault.Unfit && t.Entrypoint == nil && len(t.Binaries) == 1 && len(t.Cmd) > 0 && strings.HasPrefix(t.Cmd[0], "-") {

@@ -170,6 +170,27 @@ func (l *Listing) hides(name string) bool {
 	return false
 }
 
+// HasFileCalled reports whether any directory holds a regular file, or a link
+// to one, of the given name.
+func (f FS) HasFileCalled(ctx context.Context, name string) (bool, error) {
+	v, suffix := f.View(), path.Join("/", name)
+	for depth := range f {
+		l, err := v.open(ctx, depth)
+		if err != nil {
+			return false, err
+		}
+		for candidate := range l.Nodes {
+			if !strings.HasSuffix(candidate, suffix) {
+				continue
+			}
+			if file, err := v.Resolve(ctx, candidate); file.Is(Regular) || err != nil && !LeadsNowhere(err) {
+				return err == nil, err
+			}
+		}
+	}
+	return false, nil
+}
+
 // Account is View.Account for a single question.
 func (f FS) Account(ctx context.Context, file string, column int, value string) ([]string, error) {
 	return f.View().Account(ctx, file, column, value)
