@@ -36,12 +36,15 @@ func NewBudget(host *config.Host, jobs int) Budget {
 }
 
 // variables tune the go command, the compiler and the linker. They spend memory
-// to save time, unless the user has an opinion, or the limit would be below
-// what a link needs.
+// to save time, unless the user has an opinion.
 func (b Budget) variables(ambient config.Environ) []string {
 	list := []string{fmt.Sprintf("GOMAXPROCS=%d", b.Threads)}
-	if b.Memory >= jobMemory && ambient.Get("GOGC") == "" && ambient.Get("GOMEMLIMIT") == "" {
+	switch {
+	case ambient.Get("GOGC") != "" || ambient.Get("GOMEMLIMIT") != "":
+	case b.Memory >= jobMemory:
 		list = append(list, "GOGC=off", fmt.Sprintf("GOMEMLIMIT=%d", b.Memory))
+	case b.Memory >= processMemory: // a limit below what a link needs would cost more than it saves
+		list = append(list, "GOGC=200")
 	}
 	return list
 }

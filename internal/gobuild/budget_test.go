@@ -1,6 +1,7 @@
 package gobuild
 
 import (
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -20,4 +21,20 @@ func TestBudgetStaysWithinTheMachine(t *testing.T) {
 			t.Fatalf("%+v", b)
 		}
 	})
+}
+
+func TestCollectorFollowsTheMemory(t *testing.T) {
+	for _, c := range []struct {
+		host config.Host
+		want string
+	}{
+		{config.Host{CPUs: 2, Memory: 27 << 30}, "GOMAXPROCS=1 GOGC=off GOMEMLIMIT=3221225472"},
+		{config.Host{CPUs: 4, Memory: 16 << 30}, "GOMAXPROCS=2 GOGC=200"},
+		{config.Host{CPUs: 4, Memory: 2 << 30}, "GOMAXPROCS=4"},
+		{config.Host{CPUs: 2, Memory: 27 << 30, Env: config.Environ{"GOGC=50"}}, "GOMAXPROCS=1"},
+	} {
+		if got := strings.Join(NewBudget(&c.host, 2).variables(c.host.Env), " "); got != c.want {
+			t.Errorf("%d CPUs and %d GiB: got %s, want %s", c.host.CPUs, c.host.Memory>>30, got, c.want)
+		}
+	}
 }
