@@ -39,12 +39,10 @@ func NewBudget(host *config.Host, jobs int) Budget {
 // to save time, unless the user has an opinion.
 func (b Budget) variables(ambient config.Environ) []string {
 	list := []string{fmt.Sprintf("GOMAXPROCS=%d", b.Threads)}
-	switch {
-	case ambient.Get("GOGC") != "" || ambient.Get("GOMEMLIMIT") != "":
-	case b.Memory >= jobMemory:
+	// A limit below what a link needs would cost more than it saves. So does a
+	// mild GOGC, since any value takes away the compiler's own large first heap.
+	if b.Memory >= jobMemory && ambient.Get("GOGC") == "" && ambient.Get("GOMEMLIMIT") == "" {
 		list = append(list, "GOGC=off", fmt.Sprintf("GOMEMLIMIT=%d", b.Memory))
-	case b.Memory >= processMemory: // a limit below what a link needs would cost more than it saves
-		list = append(list, "GOGC=200")
 	}
 	return list
 }

@@ -29,7 +29,7 @@ func TestCollectorFollowsTheMemory(t *testing.T) {
 		want string
 	}{
 		{config.Host{CPUs: 2, Memory: 27 << 30}, "GOMAXPROCS=1 GOGC=off GOMEMLIMIT=3221225472"},
-		{config.Host{CPUs: 4, Memory: 16 << 30}, "GOMAXPROCS=2 GOGC=200"},
+		{config.Host{CPUs: 4, Memory: 16 << 30}, "GOMAXPROCS=2"},
 		{config.Host{CPUs: 4, Memory: 2 << 30}, "GOMAXPROCS=4"},
 		{config.Host{CPUs: 2, Memory: 27 << 30, Env: config.Environ{"GOGC=50"}}, "GOMAXPROCS=1"},
 	} {
