@@ -14,6 +14,7 @@ import (
 // has each copy release a project elsewhere.
 func TestInstalledProgramsRelease(t *testing.T) {
 	t.Parallel()
+	harness.Need(t, "sha256sum")
 	const module = "github.com/multimage-build/multimage"
 	source := harness.NewProject(t)
 	for _, name := range []string{"go.mod", "go.sum", "embed.go", "cmd", "internal", "targets", "images", "scripts"} {

@@ -77,6 +77,7 @@ var buildDoors = sync.OnceValue(func() error {
 		})
 	}
 	for _, args := range [][]string{
+		{"go", "mod", "download"}, // the tests' own go commands fetch nothing, and init reads the whole module graph
 		{"go", "build", "-buildvcs=false", "-o", binDir, "./cmd/multimage", "github.com/magefile/mage"},
 		{filepath.Join(binDir, "mage"), "-compile", filepath.Join(binDir, "magefile")},
 	} {
