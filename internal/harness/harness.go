@@ -77,7 +77,10 @@ var buildDoors = sync.OnceValue(func() error {
 		})
 	}
 	for _, args := range [][]string{
-		{"go", "mod", "download"}, // the tests' own go commands fetch nothing, and init reads the whole module graph
+		// The tests' own go commands fetch nothing, and init's need more of the module
+		// graph than a build does. Asking why a package is needed loads all of it.
+		{"go", "mod", "download"},
+		{"go", "mod", "why", "."},
 		{"go", "build", "-buildvcs=false", "-o", binDir, "./cmd/multimage", "github.com/magefile/mage"},
 		{filepath.Join(binDir, "mage"), "-compile", filepath.Join(binDir, "magefile")},
 	} {
