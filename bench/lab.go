@@ -1,18 +1,16 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/multimage-build/multimage/internal/harness"
 	"github.com/multimage-build/multimage/internal/proc"
 )
 
@@ -58,28 +56,11 @@ func (l *lab) close() {
 }
 
 func (l *lab) startRegistry() error {
-	config := filepath.Join(l.dir, "registry.yml")
-	text := fmt.Sprintf("version: 0.1\nlog: {accesslog: {disabled: true}}\nhttp: {addr: '127.0.0.1:0'}\nstorage: {filesystem: {rootdirectory: %q}}\n", filepath.Join(l.dir, "registry"))
-	if err := os.WriteFile(config, []byte(text), 0o666); err != nil {
-		return err
-	}
-	cmd := proc.Command(l.ctx, l.dir, []string{"PATH=" + os.Getenv("PATH")}, "docker-registry", "serve", config)
-	said, err := cmd.StderrPipe()
+	registry, _, err := harness.StartRegistry(l.ctx, l.dir)
 	if err == nil {
-		err = cmd.Start()
+		l.registry = registry.Host
 	}
-	if err != nil {
-		return err
-	}
-	listening := regexp.MustCompile(`listening on (127\.0\.0\.1:\d+)`)
-	for lines := bufio.NewScanner(said); lines.Scan(); {
-		if match := listening.FindStringSubmatch(lines.Text()); match != nil {
-			go func() { _, _ = io.Copy(io.Discard, said) }()
-			l.registry = match[1]
-			return nil
-		}
-	}
-	return errors.New("docker-registry did not start")
+	return err
 }
 
 // setUp builds both front doors, and publishes the static base for everyone.

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -26,31 +27,38 @@ var listening = regexp.MustCompile(`listening on (127\.0\.0\.1:\d+)`)
 func NewRegistry(t testing.TB, settings ...string) *Registry {
 	t.Helper()
 	Need(t, "docker-registry")
-	r := &Registry{Dir: t.TempDir()}
-	config := filepath.Join(r.Dir, "config.yml")
-	text := fmt.Sprintf("version: 0.1\nlog: {accesslog: {disabled: true}}\nhttp: {addr: '127.0.0.1:0'}\nstorage: {filesystem: {rootdirectory: %q}, delete: {enabled: true}}\n", r.Dir)
-	if err := os.WriteFile(config, []byte(text), 0o666); err != nil {
+	r, wait, err := StartRegistry(t.Context(), t.TempDir(), settings...)
+	if err != nil {
 		t.Fatal(err)
 	}
-	cmd := proc.Command(t.Context(), r.Dir, append([]string{"PATH=" + os.Getenv("PATH")}, settings...), "docker-registry", "serve", config)
+	t.Cleanup(wait)
+	return r
+}
+
+// StartRegistry starts a registry that keeps its data in dir, and runs until
+// ctx ends. wait returns once it has stopped.
+func StartRegistry(ctx context.Context, dir string, settings ...string) (_ *Registry, wait func(), _ error) {
+	config := filepath.Join(dir, "config.yml")
+	text := fmt.Sprintf("version: 0.1\nlog: {accesslog: {disabled: true}}\nhttp: {addr: '127.0.0.1:0'}\nstorage: {filesystem: {rootdirectory: %q}, delete: {enabled: true}}\n", dir)
+	if err := os.WriteFile(config, []byte(text), 0o666); err != nil {
+		return nil, nil, err
+	}
+	cmd := proc.Command(ctx, dir, append([]string{"PATH=" + os.Getenv("PATH")}, settings...), "docker-registry", "serve", config)
 	log, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
-		t.Fatal(err)
+		return nil, nil, err
 	}
-	t.Cleanup(func() { _ = cmd.Wait() })
 	said := ""
 	for lines := bufio.NewScanner(log); lines.Scan(); said += lines.Text() + "\n" {
 		if match := listening.FindStringSubmatch(lines.Text()); match != nil {
 			go func() { _, _ = io.Copy(io.Discard, log) }()
-			r.Host = match[1]
-			return r
+			return &Registry{Host: match[1], Dir: dir}, func() { _ = cmd.Wait() }, nil
 		}
 	}
-	t.Fatalf("docker-registry did not start:\n%s", said)
-	return nil
+	return nil, nil, fmt.Errorf("docker-registry did not start: %w\n%s", cmd.Wait(), said)
 }
 
 // BlobFile returns where the registry keeps the content of a sha256: digest.
