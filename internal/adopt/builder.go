@@ -164,7 +164,7 @@ func (c *converter) takeSettings(p program) {
 		case "ldflags":
 			keys.LDFlags.Value = c.takeLinkerFlags(p.step, value, keys.Vars)
 		case "tags":
-			keys.Tags = append(keys.Tags, texts(strings.Fields(strings.ReplaceAll(value, ",", " ")))...)
+			keys.Tags = append(keys.Tags, texts(config.Words(value))...)
 		default:
 			keys.Flags = append(keys.Flags, config.Text{Value: strings.TrimSuffix("-"+name+"="+value, "=")})
 		}

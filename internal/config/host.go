@@ -83,7 +83,7 @@ func LoadHost(env Environ) (*Host, error) {
 		GitHubOutput:  env.Get("GITHUB_OUTPUT"),
 		GitHubSummary: env.Get("GITHUB_STEP_SUMMARY"),
 	}
-	for _, host := range words(strings.ToLower(env.Get("INSECURE_REGISTRIES"))) {
+	for _, host := range Words(strings.ToLower(env.Get("INSECURE_REGISTRIES"))) {
 		host, _, _ = strings.Cut(strings.TrimPrefix(host, "http://"), "/")
 		h.Insecure = append(h.Insecure, host)
 	}
@@ -132,5 +132,5 @@ func (h *Host) findFiles() {
 	h.CacheDir = filepath.Join(caches, "multimage")
 }
 
-// words splits a list written with spaces or commas.
-func words(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
+// Words splits a list written with spaces or commas.
+func Words(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }

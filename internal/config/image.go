@@ -71,7 +71,7 @@ func (p *Project) resolve(s source) (*Image, error) {
 
 func splitEach(list ...Text) (split []Text) {
 	for _, t := range list {
-		for _, word := range words(t.Value) {
+		for _, word := range Words(t.Value) {
 			split = append(split, Text{Value: word, Origin: t.Origin})
 		}
 	}

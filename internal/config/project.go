@@ -170,6 +170,12 @@ func (p *Project) ArchFor(goarch string) string {
 // Boundary returns the directory that added files must stay inside.
 func (p *Project) Boundary() string { return cmp.Or(p.Git.Top, p.Root) }
 
+// Within reports whether name is dir, or lies below it. It follows no link.
+func Within(dir, name string) bool {
+	rel, err := filepath.Rel(dir, name)
+	return err == nil && filepath.IsLocal(rel)
+}
+
 // Narrowed returns the architecture that GOARCH names, or "" for all.
 func (p *Project) Narrowed() (string, error) {
 	goarch := p.Host.Env.text("GOARCH")

@@ -43,7 +43,7 @@ func openContext(t *config.Target) (c buildContext, err error) {
 	if info, err := os.Stat(c.dir); err != nil || !info.IsDir() {
 		return c, c.at.Errorf("the context %s is not a folder", file.Context).Hintf("paths are relative to the project root")
 	}
-	if rel, err := filepath.Rel(p.Boundary(), c.dir); err != nil || !filepath.IsLocal(rel) {
+	if !config.Within(p.Boundary(), c.dir) {
 		return c, c.at.Errorf("the context %s is outside the repository", file.Context).Hintf("an image holds only what its commit holds")
 	}
 	names := []string{file.Path + ".containerignore", file.Path + ".dockerignore", path.Join(file.Context, ".containerignore"), path.Join(file.Context, ".dockerignore")}

@@ -81,7 +81,7 @@ func (s *Shelf) Restore(ctx context.Context) (downloaded int64, err error) {
 	}
 	repo := s.session.Registry.Reader(s.Ref.Repo)
 	s.held, err = registry.Lookup(ctx, repo, s.Ref.Tag)
-	if refusal, ok := errors.AsType[*registry.Refusal](err); ok && refusal.Denied() {
+	if registry.IsDenied(err) {
 		// Some registries admit only to a writer that a repository is not there yet.
 		repo = s.session.Registry.Writer(s.Ref.Repo)
 		s.held, err = registry.Lookup(ctx, repo, s.Ref.Tag)

@@ -63,7 +63,7 @@ func scopesOf(p *config.Project) (scopes []scope, _ error) {
 		}
 	}
 	if len(scopes) == 0 || rootModule != "" && !slices.ContainsFunc(scopes, func(s scope) bool { return s.dir == p.Root }) {
-		scopes = slices.Insert(scopes, 0, scope{p.Root, strings.Join(strings.Fields(strings.ReplaceAll(rootTags, ",", " ")), ",")})
+		scopes = slices.Insert(scopes, 0, scope{p.Root, strings.Join(config.Words(rootTags), ",")})
 	}
 	return scopes, nil
 }

@@ -99,7 +99,7 @@ func (f *finder) follow(name string) (entry, error) {
 	if err != nil {
 		return entry{}, f.from.Errorf("%s is a link to nothing", f.project.Rel(name)).Hintf("mend or remove the link")
 	}
-	if !within(f.project.Boundary(), target) {
+	if !config.Within(f.project.Boundary(), target) {
 		return entry{}, f.from.Errorf("%s leads out of the repository", f.project.Rel(name)).
 			Hintf("an image holds only what its commit holds; copy the file into the repository")
 	}
@@ -164,7 +164,7 @@ func (f *finder) link(root, name string) (entry, error) {
 		return entry{}, fmt.Errorf("reading a link: %w", err)
 	}
 	kept := entry{kind: rootfs.Symlink, mode: 0o777, link: filepath.ToSlash(target)}
-	if _, dangling := os.Stat(name); dangling != nil || path.IsAbs(kept.link) || within(root, filepath.Join(filepath.Dir(name), target)) {
+	if _, dangling := os.Stat(name); dangling != nil || path.IsAbs(kept.link) || config.Within(root, filepath.Join(filepath.Dir(name), target)) {
 		return kept, nil //nolint:nilerr // it may lead somewhere in the image
 	}
 	e, err := f.follow(name)
@@ -172,9 +172,4 @@ func (f *finder) link(root, name string) (entry, error) {
 		return kept, nil
 	}
 	return e, err
-}
-
-func within(dir, name string) bool {
-	rel, err := filepath.Rel(dir, name)
-	return err == nil && filepath.IsLocal(rel)
 }

@@ -36,7 +36,7 @@ func hasLicence(files map[string][]byte) bool {
 func (m *module) files(project string) (map[string][]byte, error) {
 	top := m.dir
 	if m.local {
-		if top = project; !within(project, m.dir) {
+		if top = project; !config.Within(project, m.dir) {
 			top = config.FindUp(m.dir, ".git")
 		}
 	}
@@ -96,7 +96,7 @@ func (c collector) read(dir, prefix string, all bool) error {
 func (c collector) add(full, name string, kind fs.FileMode) error {
 	if kind == fs.ModeSymlink {
 		top, _ := filepath.EvalSymlinks(c.top)
-		if target, err := filepath.EvalSymlinks(full); err != nil || !within(top, target) {
+		if target, err := filepath.EvalSymlinks(full); err != nil || !config.Within(top, target) {
 			return errors.New(name + " is a link that leads nowhere, or out of its repository")
 		}
 	}
@@ -110,9 +110,4 @@ func (c collector) add(full, name string, kind fs.FileMode) error {
 	defer f.Close()
 	c.files[name], err = oci.ReadAtMost(f, maxFileSize, name)
 	return err
-}
-
-func within(dir, name string) bool {
-	rel, err := filepath.Rel(dir, name)
-	return err == nil && filepath.IsLocal(rel)
 }

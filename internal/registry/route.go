@@ -2,8 +2,6 @@ package registry
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
@@ -24,15 +22,11 @@ func (c *Client) Route(ctx context.Context, at oci.Location) (Route, error) {
 		return Route{}, err
 	}
 	found, err := c.keychain.find(ctx, at)
-	route := Route{Login: found.AuthConfig, PlainHTTP: h.base.Scheme == "http"}
-	for _, dir := range c.options.CertDirs {
-		entries, _ := os.ReadDir(filepath.Join(dir, at.Host))
-		for _, entry := range entries {
-			route.Certificates = append(route.Certificates, filepath.Join(dir, at.Host, entry.Name()))
-		}
-	}
-	return route, err
+	return Route{Login: found.AuthConfig, PlainHTTP: h.base.Scheme == "http", Certificates: certificateFiles(at.Host, c.options.CertDirs)}, err
 }
+
+// AllowsPlain reports whether host may be reached without TLS.
+func (c *Client) AllowsPlain(host string) bool { return c.options.allowsHTTP(host) }
 
 // Redact removes from text every credential that this run has looked up.
 func (c *Client) Redact(text string) string { return c.keychain.redact(text) }

@@ -170,13 +170,9 @@ func isTLSRefusal(err error) bool {
 // Podman keep for the host: *.crt to trust, *.cert and *.key to present.
 func newTransport(host string, certDirs []string, silence time.Duration) (http.RoundTripper, error) {
 	settings := &tls.Config{MinVersion: tls.VersionTLS12}
-	for _, dir := range certDirs {
-		entries, _ := os.ReadDir(filepath.Join(dir, host))
-		for _, entry := range entries {
-			path := filepath.Join(dir, host, entry.Name())
-			if err := addCertificate(settings, path); err != nil {
-				return nil, fault.Usage.Errorf("%s: %w", path, err).Hintf("it must be a readable PEM file")
-			}
+	for _, path := range certificateFiles(host, certDirs) {
+		if err := addCertificate(settings, path); err != nil {
+			return nil, fault.Usage.Errorf("%s: %w", path, err).Hintf("it must be a readable PEM file")
 		}
 	}
 	return &http.Transport{
@@ -190,6 +186,17 @@ func newTransport(host string, certDirs []string, silence time.Duration) (http.R
 		WriteBufferSize:     64 << 10,
 		DisableCompression:  true,
 	}, nil
+}
+
+// certificateFiles lists what is in the host's folder in each of certDirs.
+func certificateFiles(host string, certDirs []string) (paths []string) {
+	for _, dir := range certDirs {
+		entries, _ := os.ReadDir(filepath.Join(dir, host))
+		for _, entry := range entries {
+			paths = append(paths, filepath.Join(dir, host, entry.Name()))
+		}
+	}
+	return paths
 }
 
 func addCertificate(settings *tls.Config, path string) error {

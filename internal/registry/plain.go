@@ -1,4 +1,0 @@
-package registry
-
-// AllowsPlain reports whether host may be reached without TLS.
-func (c *Client) AllowsPlain(host string) bool { return c.options.allowsHTTP(host) }
