@@ -10,8 +10,8 @@ import (
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/judge/audit"
 	"github.com/multimage-build/multimage/internal/judge/inspect"
-	"github.com/multimage-build/multimage/internal/judge/manifests"
 	"github.com/multimage-build/multimage/internal/judge/verify"
+	"github.com/multimage-build/multimage/internal/kube"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 	"github.com/multimage-build/multimage/internal/session"
@@ -72,7 +72,7 @@ func (p *Project) Audit(ctx context.Context, path string, options Audit) (*Audit
 		if err != nil {
 			return nil, err
 		}
-		inventory, err := manifests.Load(ctx, p.dir, path, p.stdin)
+		inventory, err := kube.Load(ctx, p.dir, path, p.stdin)
 		if err != nil {
 			return nil, err
 		}

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/multimage-build/multimage/internal/fault"
-	"github.com/multimage-build/multimage/internal/judge/manifests"
+	"github.com/multimage-build/multimage/internal/kube"
+	"github.com/multimage-build/multimage/internal/kube/render"
 	"github.com/multimage-build/multimage/internal/oci"
-	"github.com/multimage-build/multimage/internal/publish/render"
 	"github.com/multimage-build/multimage/internal/store/registry"
 )
 
@@ -15,7 +15,7 @@ import (
 // Dir, or "-" for Stdin.
 func (p *Project) Render(ctx context.Context, path string, options Select) (*Rendering, error) {
 	return call(ctx, p, needs{only: options.Only, inputs: true}, func(ctx context.Context, r run) (*Rendering, error) {
-		files, err := manifests.LoadFiles(ctx, p.dir, path, p.stdin)
+		files, err := kube.LoadFiles(ctx, p.dir, path, p.stdin)
 		if err != nil {
 			return nil, err
 		}

@@ -7,10 +7,10 @@ import (
 	"github.com/multimage-build/multimage/internal/judge/audit"
 	"github.com/multimage-build/multimage/internal/judge/diff"
 	"github.com/multimage-build/multimage/internal/judge/inspect"
-	"github.com/multimage-build/multimage/internal/judge/manifests"
 	"github.com/multimage-build/multimage/internal/judge/verify"
+	"github.com/multimage-build/multimage/internal/kube"
+	"github.com/multimage-build/multimage/internal/kube/render"
 	"github.com/multimage-build/multimage/internal/publish"
-	"github.com/multimage-build/multimage/internal/publish/render"
 )
 
 // The keys of image.yaml, for Options.Images. Each field is the key of its name,
@@ -83,9 +83,9 @@ type (
 	AuditReport     = audit.Report
 	AuditSummary    = audit.Summary
 	AuditFinding    = audit.Finding
-	AuditWorkload   = manifests.Workload
+	AuditWorkload   = kube.Workload
 	AuditResult     = audit.Result
-	AuditUnreadable = manifests.Unreadable
+	AuditUnreadable = kube.Unreadable
 )
 
 // The statuses, from the best to the worst.

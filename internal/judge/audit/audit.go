@@ -11,7 +11,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/judge/inspect"
-	"github.com/multimage-build/multimage/internal/judge/manifests"
+	"github.com/multimage-build/multimage/internal/kube"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 	"github.com/multimage-build/multimage/internal/sys/lists"
@@ -32,10 +32,10 @@ type Audit struct {
 
 // Run checks each distinct image once. What is wrong with one is in the report,
 // not the error.
-func (a Audit) Run(ctx context.Context, inv *manifests.Inventory) (*Report, error) {
+func (a Audit) Run(ctx context.Context, inv *kube.Inventory) (*Report, error) {
 	r := &Report{
 		Arch: platform.Names(a.Arch), Deep: a.Deep,
-		Containers: []*Finding{}, Unreadable: append([]manifests.Unreadable{}, inv.Unreadable...),
+		Containers: []*Finding{}, Unreadable: append([]kube.Unreadable{}, inv.Unreadable...),
 	}
 	uses := map[oci.Ref][]*Finding{} // of each distinct image
 	for _, mention := range inv.Mentions {
@@ -55,7 +55,7 @@ func (a Audit) Run(ctx context.Context, inv *manifests.Inventory) (*Report, erro
 	}
 	r.Summary.Images = len(uses)
 	if len(uses) > maxImages {
-		return nil, fault.Usage.Errorf("there are more than the limit of %d distinct images", maxImages).Hintf(manifests.HintSmaller)
+		return nil, fault.Usage.Errorf("there are more than the limit of %d distinct images", maxImages).Hintf(kube.HintSmaller)
 	}
 	err := parallel.EachAtMost(ctx, atOnce, slices.Collect(maps.Keys(uses)), func(ctx context.Context, ref oci.Ref) error {
 		return a.check(ctx, ref, uses[ref])
@@ -68,7 +68,7 @@ func (a Audit) Run(ctx context.Context, inv *manifests.Inventory) (*Report, erro
 }
 
 // newFinding settles the architectures that m keeps off, and leaves the rest open.
-func (a Audit) newFinding(m manifests.Mention) *Finding {
+func (a Audit) newFinding(m kube.Mention) *Finding {
 	f := &Finding{File: m.File, Line: m.Line, Workload: m.Workload, Image: withoutPassword(m.Image), mention: m}
 	if m.Container != nil {
 		f.Name = m.Container.Name
@@ -151,7 +151,7 @@ func lacking(s *inspect.Subject, uses []*Finding) []inspect.Verdict {
 	verdicts := slices.Repeat([]inspect.Verdict{missing}, len(uses))
 	for i, f := range uses {
 		// With no index to choose from, a node takes the image that there is.
-		if f.mention.Role == manifests.RoleVolume && !s.Manifest.IsIndex() {
+		if f.mention.Role == kube.RoleVolume && !s.Manifest.IsIndex() {
 			verdicts[i].Status = inspect.Unchecked
 			verdicts[i].Reason += ", which will do for a volume if it holds no programs"
 		}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/console"
 	"github.com/multimage-build/multimage/internal/judge/inspect"
-	"github.com/multimage-build/multimage/internal/judge/manifests"
+	"github.com/multimage-build/multimage/internal/kube"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 	"github.com/multimage-build/multimage/internal/oci/rootfs"
 	"github.com/multimage-build/multimage/internal/store/registry"
@@ -58,7 +58,7 @@ func BenchmarkAudit200Images(b *testing.B) {
 	for b.Loop() {
 		client := registry.New(registry.Options{Notef: b.Logf})
 		judge := inspect.NewJudge(client, rootfs.NewReader(nil), console.New(nil, os.Stderr, console.Options{}))
-		inventory := harness.Must(manifests.Load(b.Context(), ".", "-", strings.NewReader(manifest)))
+		inventory := harness.Must(kube.Load(b.Context(), ".", "-", strings.NewReader(manifest)))
 		report := harness.Must(Audit{Judge: judge, Arch: harness.Must(platform.ParseList("amd64 arm64"))}.Run(b.Context(), inventory))
 		if want := (Summary{Images: images, OK: 2 * images}); report.Summary != want {
 			b.Fatal(strings.Join(report.Lines(), "\n"))

@@ -9,17 +9,17 @@ import (
 	"github.com/multimage-build/multimage/internal/console"
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/judge/inspect"
-	"github.com/multimage-build/multimage/internal/judge/manifests"
+	"github.com/multimage-build/multimage/internal/kube"
 	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // A Report is the result of audit, and its -json document.
 type Report struct {
-	Arch       []string               `json:"arch"`
-	Deep       bool                   `json:"deep"`
-	Summary    Summary                `json:"summary"`
-	Containers []*Finding             `json:"containers"`
-	Unreadable []manifests.Unreadable `json:"unreadable"`
+	Arch       []string          `json:"arch"`
+	Deep       bool              `json:"deep"`
+	Summary    Summary           `json:"summary"`
+	Containers []*Finding        `json:"containers"`
+	Unreadable []kube.Unreadable `json:"unreadable"`
 }
 
 // A Summary counts the distinct images, and the findings of each status.
@@ -35,16 +35,16 @@ type Summary struct {
 // A Finding is a container, or some other mention of an image, with a result
 // for each wanted architecture.
 type Finding struct {
-	File     string             `json:"file"`
-	Line     int                `json:"line"` // of the image
-	Workload manifests.Workload `json:"workload"`
-	Name     string             `json:"container"`      // empty if the image is not a container's
-	Path     string             `json:"path,omitempty"` // only then: the field that holds it
-	Image    string             `json:"image"`          // as it is written
-	Status   inspect.Status     `json:"status"`         // the worst of its results
-	Results  []Result           `json:"results"`
+	File     string         `json:"file"`
+	Line     int            `json:"line"` // of the image
+	Workload kube.Workload  `json:"workload"`
+	Name     string         `json:"container"`      // empty if the image is not a container's
+	Path     string         `json:"path,omitempty"` // only then: the field that holds it
+	Image    string         `json:"image"`          // as it is written
+	Status   inspect.Status `json:"status"`         // the worst of its results
+	Results  []Result       `json:"results"`
 
-	mention manifests.Mention
+	mention kube.Mention
 }
 
 // A Result is a finding on one architecture.

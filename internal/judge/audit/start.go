@@ -9,7 +9,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/judge/check"
 	"github.com/multimage-build/multimage/internal/judge/inspect"
-	"github.com/multimage-build/multimage/internal/judge/manifests"
+	"github.com/multimage-build/multimage/internal/kube"
 )
 
 // start judges the program that each of uses starts in the image. A volume
@@ -19,7 +19,7 @@ func start(ctx context.Context, candidate *inspect.Candidate, uses []*Finding) [
 	var containers []check.Container
 	var indexes []int
 	for i, f := range uses {
-		if f.mention.Role != manifests.RoleVolume {
+		if f.mention.Role != kube.RoleVolume {
 			containers = append(containers, asStarted(candidate.Image.ConfigFile.Config, f.mention.Container))
 			indexes = append(indexes, i)
 		}
@@ -33,7 +33,7 @@ func start(ctx context.Context, candidate *inspect.Candidate, uses []*Finding) [
 
 // asStarted changes an image's config as the kubelet does. With no container,
 // nothing is known but the image.
-func asStarted(config v1.Config, c *manifests.Container) check.Container {
+func asStarted(config v1.Config, c *kube.Container) check.Container {
 	if c == nil {
 		return check.Container{Config: config}
 	}
@@ -49,13 +49,13 @@ func asStarted(config v1.Config, c *manifests.Container) check.Container {
 }
 
 // withDoubt takes back a verdict on a command that may not be the one that runs.
-func withDoubt(v inspect.Verdict, c *manifests.Container) inspect.Verdict {
+func withDoubt(v inspect.Verdict, c *kube.Container) inspect.Verdict {
 	switch {
 	case !v.NotFound:
 		return v
 	case c == nil:
 		v.Reason += ", unless it is given another command"
-	case c.Variable || manifests.HasPlaceholder(v.Reason): // the reason quotes the command
+	case c.Variable || kube.HasPlaceholder(v.Reason): // the reason quotes the command
 		v.Reason += ", unless a variable brings it"
 	default:
 		return v

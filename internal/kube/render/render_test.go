@@ -15,9 +15,9 @@ import (
 
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
-	"github.com/multimage-build/multimage/internal/judge/manifests"
+	"github.com/multimage-build/multimage/internal/kube"
+	"github.com/multimage-build/multimage/internal/kube/render"
 	"github.com/multimage-build/multimage/internal/oci"
-	"github.com/multimage-build/multimage/internal/publish/render"
 	"github.com/multimage-build/multimage/internal/test/harness"
 )
 
@@ -46,9 +46,9 @@ func published(tag string) string {
 }
 
 func run(p *config.Project, texts ...string) (string, error) {
-	var files []manifests.File
+	var files []kube.File
 	for _, text := range texts {
-		files = append(files, manifests.File{Name: "in.yaml", Data: []byte(text)})
+		files = append(files, kube.File{Name: "in.yaml", Data: []byte(text)})
 	}
 	lookup := func(_ context.Context, ref oci.Ref) (*oci.Manifest, error) {
 		return &oci.Manifest{Digest: oci.DigestOf([]byte(ref.String()))}, nil

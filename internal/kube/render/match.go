@@ -8,7 +8,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
-	"github.com/multimage-build/multimage/internal/judge/manifests"
+	"github.com/multimage-build/multimage/internal/kube"
 	"github.com/multimage-build/multimage/internal/oci"
 )
 
@@ -73,7 +73,7 @@ func including(images []*config.Image, img *config.Image) []*config.Image {
 }
 
 // match returns nil for what is not one of the chosen images.
-func (m *matcher) match(mention manifests.Mention) (*config.Image, error) {
+func (m *matcher) match(mention kube.Mention) (*config.Image, error) {
 	if main, ok := strings.CutPrefix(mention.Image, koPrefix); ok {
 		return m.matchPackage(mention, main)
 	}
@@ -107,7 +107,7 @@ func split(reference string) (name, tag string) {
 }
 
 // matchPackage wants an image that starts the package, as ko's would, unless the container says what to run.
-func (m *matcher) matchPackage(mention manifests.Mention, main string) (*config.Image, error) {
+func (m *matcher) matchPackage(mention kube.Mention, main string) (*config.Image, error) {
 	key, isOurs := path.Clean(main), m.module != "" && strings.HasPrefix(main+"/", m.module+"/")
 	if strings.HasPrefix(main, ".") {
 		key, isOurs = m.project.Abs(main), true
@@ -137,7 +137,7 @@ func (m *matcher) matchPackage(mention manifests.Mention, main string) (*config.
 }
 
 // one returns the only chosen image among images, or nil if there is none.
-func (m *matcher) one(mention manifests.Mention, images []*config.Image) (*config.Image, error) {
+func (m *matcher) one(mention kube.Mention, images []*config.Image) (*config.Image, error) {
 	images = slices.DeleteFunc(images, func(img *config.Image) bool { return !slices.Contains(m.project.Images, img) })
 	switch len(images) {
 	case 0:
@@ -149,6 +149,6 @@ func (m *matcher) one(mention manifests.Mention, images []*config.Image) (*confi
 		Hintf("give it a tag that ends in the tagSuffix of one, or choose one with -image")
 }
 
-func (m *matcher) leave(mention manifests.Mention, why string) {
+func (m *matcher) leave(mention kube.Mention, why string) {
 	m.notes = append(m.notes, fmt.Sprintf("%s: %s: %s", mention.Where(), mention.Image, why))
 }

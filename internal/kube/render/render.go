@@ -10,7 +10,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
-	"github.com/multimage-build/multimage/internal/judge/manifests"
+	"github.com/multimage-build/multimage/internal/kube"
 	"github.com/multimage-build/multimage/internal/oci"
 )
 
@@ -40,33 +40,33 @@ type renderer struct {
 }
 
 // Run rewrites the files, and joins them. It looks up only the images that they name.
-func Run(ctx context.Context, p *config.Project, lookup Lookup, path string, files []manifests.File) (*Result, error) {
+func Run(ctx context.Context, p *config.Project, lookup Lookup, path string, files []kube.File) (*Result, error) {
 	m, err := newMatcher(p)
 	if err != nil {
 		return nil, err
 	}
 	r := &renderer{matcher: m, lookup: lookup, published: map[*config.Image]string{}}
-	var rewritten []manifests.File
+	var rewritten []kube.File
 	for _, file := range files {
-		file, err := file.Rewrite(func(mention manifests.Mention) (string, error) { return r.replace(ctx, mention) })
+		file, err := file.Rewrite(func(mention kube.Mention) (string, error) { return r.replace(ctx, mention) })
 		if err != nil {
 			return nil, err
 		}
 		rewritten = append(rewritten, file)
 	}
-	r.result.Manifests, r.result.Notes = manifests.Join(rewritten), m.notes
+	r.result.Manifests, r.result.Notes = kube.Join(rewritten), m.notes
 	return &r.result, r.check(ctx, path)
 }
 
 // check reads the output as audit would, and wants each of our images there as published.
 func (r *renderer) check(ctx context.Context, path string) error {
-	var inventory manifests.Inventory
+	var inventory kube.Inventory
 	err := inventory.Read("the output", bytes.NewReader(r.result.Manifests))
 	switch {
 	case err != nil:
 		return err
 	case inventory.Objects == 0:
-		return manifests.NoObject(path)
+		return kube.NoObject(path)
 	case len(r.result.Images) == 0:
 		return fault.Failed.Errorf("no image of this project is in the manifests%s", others(inventory.Mentions)).
 			Hintf("write image: %s there, or list their name for it under aliases", r.matcher.project.Images[0].Repository)
@@ -83,10 +83,10 @@ func (r *renderer) check(ctx context.Context, path string) error {
 	return nil
 }
 
-func others(mentions []manifests.Mention) string {
+func others(mentions []kube.Mention) string {
 	names := map[string]bool{}
 	for _, m := range mentions {
-		if m.Role == manifests.RoleContainer {
+		if m.Role == kube.RoleContainer {
 			names[m.Image] = true
 		}
 	}
@@ -96,7 +96,7 @@ func others(mentions []manifests.Mention) string {
 	return "; their containers have" + fault.List(slices.Sorted(maps.Keys(names)))
 }
 
-func (r *renderer) replace(ctx context.Context, mention manifests.Mention) (string, error) {
+func (r *renderer) replace(ctx context.Context, mention kube.Mention) (string, error) {
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}

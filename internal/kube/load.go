@@ -1,4 +1,4 @@
-package manifests
+package kube
 
 import (
 	"context"

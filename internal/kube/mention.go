@@ -1,6 +1,6 @@
-// Package manifests finds the images that Kubernetes manifests name, and rewrites
+// Package kube finds the images that Kubernetes manifests name, and rewrites
 // them. It reads only its input, in time that grows in step with it.
-package manifests
+package kube
 
 import (
 	"slices"
