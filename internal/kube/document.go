@@ -3,14 +3,12 @@ package kube
 import (
 	"errors"
 	"fmt"
-	"io"
+	"iter"
 	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/multimage-build/multimage/internal/fault"
-	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/text"
 	"github.com/multimage-build/multimage/internal/text/yamltree"
 )
@@ -31,31 +29,38 @@ const HintSmaller = "give it in parts, such as one namespace or one chart at a t
 // tidy gives lines one ending. Files joined with cat have several byte-order marks.
 var tidy = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "")
 
-// readText returns the YAML or JSON in a file, each line where it was.
-func readText(name string, r io.Reader) (string, error) {
-	data, err := oci.ReadAtMost(r, maxFileSize, "the input")
-	if err != nil {
-		return "", fault.Usage.Errorf("%s: %w", name, err).Hintf(HintSmaller)
+// content returns the YAML or JSON in a file, each line where it was.
+func (file File) content() (string, error) {
+	return withoutHelmMessages(file.Name, tidy.Replace(strings.ToValidUTF8(string(text.Decode(file.Data)), "\ufffd")))
+}
+
+// batches cuts content between documents, so that a long file is never in memory as nodes all at once.
+func batches(content string) iter.Seq[*source] {
+	return func(yield func(*source) bool) {
+		for lines, start := 0, 0; start < len(content); {
+			batch := firstBatch(content[start:])
+			if !yield(&source{content: batch, linesAbove: lines, bytesAbove: start}) {
+				return
+			}
+			lines += strings.Count(batch, "\n")
+			start += len(batch)
+		}
 	}
-	content := tidy.Replace(strings.ToValidUTF8(string(text.Decode(data)), "\ufffd"))
-	return withoutHelmMessages(name, content)
 }
 
 var documentStart = regexp.MustCompile(`(?m)^(%.*\n)*---([ \t]|$)`)
 
-// cutBatch takes whole documents from the front of content, so that a long file
-// is never in memory as nodes all at once.
-func cutBatch(content string) (batch, rest string) {
+func firstBatch(content string) string {
 	lineLength := strings.IndexByte(content[min(batchSize, len(content)):], '\n')
 	if lineLength < 0 {
-		return content, ""
+		return content
 	}
 	from := batchSize + lineLength + 1
 	match := documentStart.FindStringIndex(content[from:])
 	if match == nil {
-		return content, ""
+		return content
 	}
-	return content[:from+match[0]], content[from+match[0]:]
+	return content[:from+match[0]]
 }
 
 // countValues counts the punctuation that brings a value or a comment with it.

@@ -20,7 +20,7 @@ func init() { harness.Seeded() }
 
 func read(text string) (*Inventory, error) {
 	inv := &Inventory{}
-	return inv, inv.Read("in", strings.NewReader(text))
+	return inv, inv.Read(File{Name: "in", Data: []byte(text)})
 }
 
 // found returns LINE WORKLOAD CONTAINER IMAGE for each container, or the error.
@@ -196,7 +196,7 @@ func FuzzRead(f *testing.F) {
 			t.Fatalf("%v is not an explained refusal", err)
 		}
 		for _, c := range inv.Mentions {
-			if c.Line < 1 || c.Line > len(text) || c.Column < 1 {
+			if c.Line < 1 || c.Line > len(text) {
 				t.Fatalf("found %+v", c)
 			}
 		}

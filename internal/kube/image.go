@@ -82,10 +82,11 @@ func joinedImage(fields yamltree.Fields, p place) *imageField {
 	}
 	image := join(fields, key, tagKey)
 	s := shapeOf(image)
-	m := Mention{Image: image, Indirect: image != written, Role: RoleSetting, Placement: p.pod.placementOfField(p.below(key))}
-	m.partial = !s.tagged && !strings.HasPrefix(image, "ko://")
+	joined := image != written
+	m := Mention{Image: image, Role: RoleSetting, Placement: p.pod.placementOfField(p.below(key))}
+	m.inParts = joined || !s.tagged && !strings.HasPrefix(image, KoPrefix)
 	switch {
-	case !m.Indirect && (!inImage || namesImage(key)):
+	case !joined && (!inImage || namesImage(key)):
 		return nil // one value, which is read as any other
 	case !inImage && !namesImage(key):
 		if !s.tagged || tagKey == "version" && !s.hosted {
@@ -94,9 +95,9 @@ func joinedImage(fields yamltree.Fields, p place) *imageField {
 		m.Doubt = doubtUnnamed
 	case !s.valid && !HasPlaceholder(image):
 		return nil
-	case m.Indirect && tagKey == "version" && !inImage:
+	case joined && tagKey == "version" && !inImage:
 		m.Doubt = "its tag is a guess from the version beside it"
-	case m.Indirect && s.tagged && !s.hosted:
+	case joined && s.tagged && !s.hosted:
 		m.Doubt = "it has no registry, which may be set elsewhere"
 	default:
 		m.Doubt = settingDoubt(p.name, image)
@@ -118,7 +119,8 @@ func join(fields yamltree.Fields, key, tagKey string) string {
 	if s.tagged {
 		return image
 	}
-	switch tag := clip(fields.Text(tagKey)); {
+	tag := clip(fields.Text(tagKey))
+	switch {
 	case strings.HasPrefix(tag, "sha256:"):
 		return image + "@" + tag
 	case tagKey != "":

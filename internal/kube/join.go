@@ -54,7 +54,8 @@ func splitJSON(data []byte) (values [][]byte, isJSON bool) {
 		err := decoder.Decode(&value)
 		if errors.Is(err, io.EOF) {
 			return values, true
-		} else if err != nil {
+		}
+		if err != nil {
 			return [][]byte{data}, false
 		}
 		end := len(data) - len(bytes.TrimLeft(data[decoder.InputOffset():], " \t\r\n"))

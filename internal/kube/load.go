@@ -48,16 +48,12 @@ type File struct {
 func LoadFiles(ctx context.Context, dir, path string, stdin io.Reader) ([]File, error) {
 	var files []File
 	size := 0
-	unreadable, err := load(ctx, dir, path, stdin, func(name string, r io.Reader) error {
-		data, err := oci.ReadAtMost(r, maxFileSize, "the input")
-		size += len(data)
-		switch {
-		case err != nil:
-			return fault.Usage.Errorf("%s: %w", name, err).Hintf(HintSmaller)
-		case size > maxFileSize:
+	unreadable, err := load(ctx, dir, path, stdin, func(file File) error {
+		size += len(file.Data)
+		if size > maxFileSize {
 			return errTooLarge
 		}
-		files = append(files, File{Name: name, Data: data})
+		files = append(files, file)
 		return nil
 	})
 	switch {
@@ -73,9 +69,9 @@ var errTooLarge = fault.Usage.Errorf("the files together are larger than the lim
 
 const stdinName = "stdin"
 
-// load calls read for each file, and returns those of a folder for which that failed.
-func load(ctx context.Context, dir, path string, stdin io.Reader, read func(name string, r io.Reader) error) ([]Unreadable, error) {
-	l := &loader{read: read, dir: dir, seen: map[string]bool{}}
+// load calls visit with each file, and returns those of a folder for which that failed.
+func load(ctx context.Context, dir, path string, stdin io.Reader, visit func(File) error) ([]Unreadable, error) {
+	l := &loader{visit: visit, dir: dir, seen: map[string]bool{}}
 	done := make(chan error, 1)
 	go func() { done <- l.load(ctx, path, stdin) }() // reading a pipe cannot be interrupted
 	select {
@@ -87,7 +83,7 @@ func load(ctx context.Context, dir, path string, stdin io.Reader, read func(name
 }
 
 type loader struct {
-	read       func(name string, r io.Reader) error
+	visit      func(File) error
 	unreadable []Unreadable
 	dir        string
 	seen       map[string]bool // folders, by their real paths
@@ -125,6 +121,14 @@ func (l *loader) readFile(path string) error {
 	}
 	defer f.Close()
 	return l.read(path, f)
+}
+
+func (l *loader) read(name string, r io.Reader) error {
+	data, err := oci.ReadAtMost(r, maxFileSize, "the input")
+	if err != nil {
+		return fault.Usage.Errorf("%s: %w", name, err).Hintf(HintSmaller)
+	}
+	return l.visit(File{Name: name, Data: data})
 }
 
 var extensions = []string{".yaml", ".yml", ".json"}

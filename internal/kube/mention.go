@@ -3,6 +3,7 @@
 package kube
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -19,18 +20,12 @@ const (
 
 // A Mention is one place that names an image, or may.
 type Mention struct {
-	File string
-	// Line and Column count lines and characters from 1. They lead to the value
-	// that holds Image, at its quote or anchor if it has one, and in a block of
-	// text to the very word. For an alias that is the anchored value.
-	Line, Column int
-	Path         string // from the top of the document, as in spec.steps[0].image
-	Workload     Workload
+	File     string
+	Line     int    // of the value that holds Image, or in a block of text of the very word; for an alias, of its anchor
+	Path     string // from the top of the document, as in spec.steps[0].image
+	Workload Workload
 
 	Image string // as it is written
-	// Indirect means that Image does not stand in the file: it is joined from
-	// several values, or decoded from base64.
-	Indirect bool
 	// Doubt says why Image may not be what a node pulls. Such a mention must not
 	// be looked up: it may be a private name, or name a host that is no registry.
 	Doubt string
@@ -39,8 +34,11 @@ type Mention struct {
 	Container *Container // nil unless Role is RoleContainer
 	Placement Placement
 
-	partial bool // it is an image's name, beside which a tag would be written
+	inParts bool // Image is joined from several values, or a tag would be written beside it
 }
+
+// Where names the file, the line and the place in the document.
+func (m Mention) Where() string { return fmt.Sprintf("%s:%d (%s)", m.File, m.Line, m.Path) }
 
 // Guessed reports whether only its shape says that it is an image.
 func (m Mention) Guessed() bool { return m.Doubt == doubtUnnamed }

@@ -176,9 +176,8 @@ spec:
 	}
 }
 
-// However documents are wrapped in one another, an image is the first that is
-// written at or after its position.
-func TestPositionsLeadToTheImage(t *testing.T) {
+// However documents are wrapped in one another, an image is on the line that is given for it.
+func TestLinesLeadToTheImage(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		const image = "r.test/a:1"
@@ -194,11 +193,8 @@ func TestPositionsLeadToTheImage(t *testing.T) {
 		if len(mentions) != 1 || !strings.HasPrefix(mentions[0].Path, "data[1]") {
 			t.Fatalf("found %+v in\n%s", mentions, text)
 		}
-		m := mentions[0]
-		rest := string([]rune(strings.Split(text, "\n")[m.Line-1])[m.Column-1:])
-		startsValue := strings.HasPrefix(rest, image) || strings.HasPrefix(rest, "--image=") || strings.ContainsAny(rest[:1], `"'`)
-		if !startsValue || !strings.Contains(rest, image) {
-			t.Fatalf("%d:%d leads to %q in\n%s", m.Line, m.Column, rest, text)
+		if line := mentions[0].Line; !strings.Contains(strings.Split(text, "\n")[line-1], image) {
+			t.Fatalf("it is not on line %d of\n%s", line, text)
 		}
 	})
 }
@@ -234,8 +230,8 @@ func TestALongFileKeepsItsLines(t *testing.T) {
 		t.Fatalf("found %d", len(mentions))
 	}
 	for i := range documents {
-		if m := mentions[2*i+1]; m.Line != i*lines+13 || m.Column != 18 {
-			t.Fatalf("document %d has its image at %d:%d", i, m.Line, m.Column)
+		if m := mentions[2*i+1]; m.Line != i*lines+13 {
+			t.Fatalf("document %d has its image on line %d", i, m.Line)
 		}
 	}
 	if got, want := mentioned(text+"a: b: c"), fmt.Sprintf("in:%d: ", documents*lines+1); !strings.HasPrefix(got, want) {

@@ -9,6 +9,12 @@ import (
 	"github.com/multimage-build/multimage/internal/oci/platform"
 )
 
+// What may stand before a name.
+const (
+	KoPrefix     = "ko://"     // of a main package, which ko turns into an image
+	DockerPrefix = "docker://" // as skopeo's arguments have it
+)
+
 // No reference, and no name of a key, is longer.
 const maxWordLength = 512
 
@@ -41,10 +47,10 @@ var (
 )
 
 func shapeOf(word string) shape {
-	if strings.HasPrefix(word, "ko://") {
+	if strings.HasPrefix(word, KoPrefix) {
 		return shape{telling: true}
 	}
-	word = strings.TrimPrefix(word, "docker://")
+	word = strings.TrimPrefix(word, DockerPrefix)
 	if len(word) > maxWordLength || strings.Contains(word, "://") || strings.ContainsAny(word, " \n") || fileLike.MatchString(word) {
 		return shape{}
 	}
@@ -100,7 +106,7 @@ func namesImage(name string) bool {
 func settingDoubt(name, image string) string {
 	s := shapeOf(image)
 	switch {
-	case HasPlaceholder(image) || strings.HasPrefix(image, "ko://"):
+	case HasPlaceholder(image) || strings.HasPrefix(image, KoPrefix):
 		return doubtPlaceholder
 	case !s.tagged && s.hosted:
 		return "it has no tag, which may be set elsewhere"

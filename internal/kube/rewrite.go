@@ -2,7 +2,6 @@ package kube
 
 import (
 	"bytes"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,9 +13,6 @@ import (
 	"github.com/multimage-build/multimage/internal/text"
 	"github.com/multimage-build/multimage/internal/text/yamltree"
 )
-
-// Where names the file, the line and the place in the document.
-func (m Mention) Where() string { return fmt.Sprintf("%s:%d (%s)", m.File, m.Line, m.Path) }
 
 // A Replacer returns the reference that a mention is to have. Its own Image leaves it alone.
 type Replacer func(Mention) (string, error)
@@ -30,21 +26,29 @@ type edit struct {
 // Rewrite returns the file with the references that replace gives, and every other
 // byte as it was. It fails if a mention that is to change cannot.
 func (file File) Rewrite(replace Replacer) (File, error) {
-	written, encode := asUTF8(file.Data)
-	content, err := readText(file.Name, strings.NewReader(written))
+	content, err := file.content()
 	if err != nil {
 		return file, err
 	}
-	f := newFinder(&Inventory{}, file.Name)
-	f.replace, f.edits = replace, map[int]edit{}
-	if err := f.read(content); err != nil {
+	edits := map[int]edit{} // by their starts, since aliases lead to one place
+	_, err = find(file.Name, content, func(m located) error {
+		reference, err := replace(m.Mention)
+		if err != nil || reference == m.Image {
+			return err
+		}
+		at, err := m.span()
+		edits[at.start] = edit{at, reference}
+		return err
+	})
+	if err != nil {
 		return file, err
 	}
+	written, encode := asUTF8(file.Data)
 	var out bytes.Buffer
 	out.Grow(len(written))
 	cursor, copied := fileCursor{written: written, read: content}, 0
-	for _, start := range slices.Sorted(maps.Keys(f.edits)) {
-		e := f.edits[start]
+	for _, start := range slices.Sorted(maps.Keys(edits)) {
+		e := edits[start]
 		at := cursor.find(e.span)
 		out.WriteString(written[copied:at.start])
 		out.WriteString(e.text)
@@ -66,41 +70,32 @@ func asUTF8(data []byte) (written string, encode func([]byte) ([]byte, error)) {
 	return string(data), func(same []byte) ([]byte, error) { return same, nil }
 }
 
-// offer asks what a mention is to become. It starts at offset in the place's source.
-func (f *finder) offer(m Mention, offset int, p place) error {
-	reference, err := f.replace(m)
-	if err != nil || reference == m.Image {
-		return err
+// span returns where the mention is written in the file's content, if it can be replaced there.
+func (m located) span() (span, error) {
+	if why, mend := m.obstacle(); why != "" {
+		return span{}, fault.Usage.Errorf("%s: %s cannot be rewritten: %s", m.Where(), m.Image, why).Hintf("%s", mend)
 	}
-	if why, mend := obstacle(m, p); why != "" {
-		return fault.Usage.Errorf("%s: %s cannot be rewritten: %s", m.Where(), m.Image, why).Hintf("%s", mend)
-	}
-	at, found := p.source.spanInBatch(span{offset, offset + len(m.Image)})
+	at, found := m.source.spanInFile(span{m.offset, m.offset + len(m.Image)})
 	if !found {
-		return fault.Usage.Errorf("%s: %s cannot be found in the text of the file", m.Where(), m.Image).Hintf(hintWhole)
+		return span{}, fault.Usage.Errorf("%s: %s cannot be found in the text of the file", m.Where(), m.Image).Hintf(hintWhole)
 	}
-	at = span{f.bytesAbove + at.start, f.bytesAbove + at.end}
-	f.edits[at.start] = edit{at, reference} // aliases lead to one place
-	return nil
+	return at, nil
 }
 
 const hintWhole = "write the whole reference as one plain value, as in image: NAME"
 
 // obstacle says why a mention cannot be replaced where it stands, or returns "".
-func obstacle(m Mention, p place) (why, mend string) {
-	const hintApart = "keep that document out of what is rendered"
+func (m located) obstacle() (why, mend string) {
 	switch {
-	case p.source.encoded:
+	case m.source.encoded:
 		return "it is in base64", "give it under stringData"
-	case m.Indirect || m.partial:
+	case m.inParts:
 		return "its name and its tag are values of their own", hintWhole + "; of a chart or a kustomization, render the output"
-	case p.doubt == doubtPolicy:
-		return doubtPolicy, hintApart
-	case m.Role == RoleSetting && mayBeOutput(p):
-		return doubtOutput, hintApart
-	case m.Doubt == doubtInText && !shapeOf(m.Image).tagged && !strings.HasPrefix(m.Image, "ko://"):
+	case m.unpulled != "":
+		return m.unpulled, "keep that document out of what is rendered"
+	case m.Doubt == doubtInText && !shapeOf(m.Image).tagged && !strings.HasPrefix(m.Image, KoPrefix):
 		return "it is in a script or a template, which may add a tag", "give it a tag there"
-	case !strings.ContainsAny(m.Image, ":/") && p.source.outer.servesOtherKeys(p.source.holder):
+	case !strings.ContainsAny(m.Image, ":/") && m.source.outer.servesOtherKeys(m.source.holder):
 		return "an anchor shares it with a value that is no image", "write the name out in place of the alias"
 	}
 	return "", ""

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"encoding/base64"
-	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,7 +44,7 @@ func (f *finder) wholeValue(p place) bool {
 	if ok {
 		offset := strings.LastIndex(p.source.content, word)
 		m := Mention{Image: word, Doubt: doubt, Role: RoleSetting, Placement: p.pod.placementOfField(p)}
-		f.add(m, position{1, offset + 1}, offset, p)
+		f.add(m, 1, offset, p)
 	}
 	return ok
 }
@@ -90,59 +89,4 @@ func hasOddKey(n *yaml.Node) bool {
 		}
 	}
 	return false
-}
-
-// separators end a word in a script, a list or a file of settings.
-const separators = " \t\r\n\"'`,;=<>()[]{}|\\"
-
-// A word is part of some text.
-type word struct {
-	text     string
-	after    string // the word before it, by which it is called
-	at       position
-	offset   int
-	endsLine bool
-}
-
-func wordsIn(content string) iter.Seq[word] {
-	return func(yield func(word) bool) {
-		at, previous := position{1, 1}, ""
-		for rest := content; rest != ""; {
-			end := strings.IndexAny(rest, separators)
-			if end < 0 {
-				end = len(rest)
-			}
-			if end > 0 && end <= maxWordLength {
-				next := strings.TrimLeft(rest[end:], `"' `)
-				w := word{text: strings.TrimRight(rest[:end], ".:"), after: previous, at: at, offset: len(content) - len(rest)}
-				w.endsLine = next == "" || next[0] == '\n'
-				if !yield(w) {
-					return
-				}
-				previous = rest[:end]
-			}
-			at.column += utf8.RuneCountInString(rest[:end]) + 1
-			if strings.HasPrefix(rest[end:], "\n") {
-				at = position{at.line + 1, 1}
-			}
-			rest = rest[min(end+1, len(rest)):]
-		}
-	}
-}
-
-// words searches text that has no known form.
-func (f *finder) words(p place) {
-	listsImages := namesImage(p.name) // as in IMAGES: "1.0=REF,2.0=REF"
-	for w := range wordsIn(p.source.content) {
-		doubt, ok := judgeWord(w.after, w.text, false)
-		switch {
-		case listsImages && strings.Contains(w.text, ":") && shapeOf(w.text).telling:
-			doubt, ok = settingDoubt(p.name+" "+w.after, w.text), true
-		case !ok && w.after == "image:" && w.endsLine && shapeOf(w.text).valid && !notAName.MatchString(w.text):
-			doubt, ok = doubtInText, true
-		}
-		if ok {
-			f.add(Mention{Image: w.text, Doubt: doubt, Role: RoleSetting}, w.at, w.offset, p)
-		}
-	}
 }

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // This file follows a word back from a value to the bytes that spell it. A
@@ -14,24 +16,25 @@ import (
 // A span is the bytes from start up to end.
 type span struct{ start, end int }
 
-// spanInBatch returns where a span of s is in the outermost source.
-func (s *source) spanInBatch(at span) (_ span, found bool) {
+// spanInFile returns where a span of s is in the file's content.
+func (s *source) spanInFile(at span) (_ span, found bool) {
 	if s.outer == nil {
-		return at, true
+		return span{s.bytesAbove + at.start, s.bytesAbove + at.end}, true
 	}
 	if s.spelt == nil {
-		s.spelt = spelling(s.outer.content, s.outer.offsetOf(startOf(s.holder)), s.content)
+		s.spelt = spelling(s.outer.content, s.outer.offsetOf(s.holder), s.content)
 	}
 	if at.start >= at.end || at.end > len(s.spelt) {
 		return span{}, false
 	}
-	return s.outer.spanInBatch(span{s.spelt[at.start].start, s.spelt[at.end-1].end})
+	return s.outer.spanInFile(span{s.spelt[at.start].start, s.spelt[at.end-1].end})
 }
 
 // endsLine reports whether YAML counts a new line after r.
 func endsLine(r rune) bool { return r == '\n' || r == '\u0085' || r == '\u2028' || r == '\u2029' }
 
-func (s *source) offsetOf(at position) int {
+// offsetOf returns where one of its nodes starts. The parser counts lines and characters.
+func (s *source) offsetOf(n *yaml.Node) int {
 	if s.lines == nil {
 		s.lines = []int{0}
 		for offset, r := range s.content {
@@ -41,7 +44,7 @@ func (s *source) offsetOf(at position) int {
 			}
 		}
 	}
-	index := s.lines[min(at.line, len(s.lines))-1] + at.column - 1
+	index := s.lines[min(n.Line, len(s.lines))-1] + n.Column - 1
 	return int(s.characters[min(index, len(s.characters)-1)])
 }
 

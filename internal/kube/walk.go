@@ -13,28 +13,30 @@ import (
 
 // document reads a document or an item of a list. In a PodList and its like, the
 // items have no kind of their own.
-func (f *finder) document(n *yaml.Node, impliedKind string, p place) {
+func (f *finder) document(n *yaml.Node, impliedKind string, p place) *yamltree.Error {
 	if line := secondKind(n); line > 0 {
-		cause := errors.New("the object has a second kind")
-		f.refuse(&yamltree.Error{Line: line, Cause: cause, Hint: "put a line with --- between objects"})
+		return &yamltree.Error{Line: line, Cause: errors.New("the object has a second kind"), Hint: "put a line with --- between objects"}
 	}
 	fields := yamltree.FieldsOf(n)
 	kind := cmp.Or(clip(fields.Text("kind")), impliedKind)
 	switch {
 	case yamltree.Is(n, yaml.SequenceNode):
 		for i, item := range yamltree.Items(n) {
-			f.document(item, impliedKind, p.item(i))
+			if err := f.document(item, impliedKind, p.item(i)); err != nil {
+				return err
+			}
 		}
 	case strings.HasSuffix(strings.ToLower(kind), "list") && yamltree.Is(fields["items"], yaml.SequenceNode):
-		f.inventory.Objects++
-		f.document(fields["items"], kind[:len(kind)-len("list")], p.below("items"))
+		f.objects++
+		return f.document(fields["items"], kind[:len(kind)-len("list")], p.below("items"))
 	case kind != "":
-		f.inventory.Objects++
+		f.objects++
 		f.object(n, fields, kind, p)
 	default:
 		p.doubt, p.custom = "its document has no kind, so is not a Kubernetes object", true
 		f.value(n, p)
 	}
+	return nil
 }
 
 // secondKind finds objects that have run together, of which only the last
@@ -98,9 +100,6 @@ func (f *finder) schema(n *yaml.Node, p place) {
 }
 
 func (f *finder) value(n *yaml.Node, p place) {
-	if f.err != nil {
-		return
-	}
 	n = yamltree.Follow(n)
 	switch n.Kind {
 	case yaml.ScalarNode:
@@ -146,8 +145,8 @@ func (f *finder) mapping(n *yaml.Node, fields yamltree.Fields, p place) {
 		}
 		switch {
 		case image != nil && below.key == image.key:
-			below.source = p.source.valueOf(yamltree.Follow(pair.Value))
-			f.add(image.mention, position{1, 1}, max(0, strings.Index(below.source.content, image.mention.Image)), below)
+			below.source = p.source.valueOf(pair.Value)
+			f.add(image.mention, 1, max(0, strings.Index(below.source.content, image.mention.Image)), below)
 			continue
 		case below.key == "openapiv3schema":
 			f.schema(pair.Value, below)

@@ -12,11 +12,6 @@ import (
 	"github.com/multimage-build/multimage/internal/oci"
 )
 
-const (
-	koPrefix  = "ko://"
-	transport = "docker://" // as skopeo's arguments have it
-)
-
 // A matcher tells which image a mention means. It knows those that -image leaves
 // out too, so that it does not take one variant for another.
 type matcher struct {
@@ -74,10 +69,10 @@ func including(images []*config.Image, img *config.Image) []*config.Image {
 
 // match returns nil for what is not one of the chosen images.
 func (m *matcher) match(mention kube.Mention) (*config.Image, error) {
-	if main, ok := strings.CutPrefix(mention.Image, koPrefix); ok {
+	if main, ok := strings.CutPrefix(mention.Image, kube.KoPrefix); ok {
 		return m.matchPackage(mention, main)
 	}
-	name, tag := split(strings.TrimPrefix(mention.Image, transport))
+	name, tag := split(strings.TrimPrefix(mention.Image, kube.DockerPrefix))
 	images := m.bare[name]
 	if len(images) > 0 && mention.Guessed() {
 		m.leave(mention, "nothing says that it is an image")

@@ -2,7 +2,6 @@
 package render
 
 import (
-	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -61,7 +60,7 @@ func Run(ctx context.Context, p *config.Project, lookup Lookup, path string, fil
 // check reads the output as audit would, and wants each of our images there as published.
 func (r *renderer) check(ctx context.Context, path string) error {
 	var inventory kube.Inventory
-	err := inventory.Read("the output", bytes.NewReader(r.result.Manifests))
+	err := inventory.Read(kube.File{Name: "the output", Data: r.result.Manifests})
 	switch {
 	case err != nil:
 		return err
@@ -111,8 +110,8 @@ func (r *renderer) replace(ctx context.Context, mention kube.Mention) (string, e
 		}
 		r.result.Images = append(r.result.Images, Image{Name: img.Repository, Folder: img.Name, Reference: r.published[img]})
 	}
-	if strings.HasPrefix(mention.Image, transport) {
-		return transport + r.published[img], nil
+	if strings.HasPrefix(mention.Image, kube.DockerPrefix) {
+		return kube.DockerPrefix + r.published[img], nil
 	}
 	return r.published[img], nil
 }
