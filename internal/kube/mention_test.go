@@ -97,6 +97,11 @@ func TestImagesOutsideContainers(t *testing.T) {
 		{configMap("{{ if .On }}\nimage: busybox\ninit: r.test/a:1\n{{ end }}"), "busybox? r.test/a:1?"},
 		{configMap("<<: ${BASE}\nimage: r.test/a:1"), "r.test/a:1?"},
 		{configMap("[runner]\nimage = \"ubuntu:24.04\""), "ubuntu:24.04?"},
+		{configMap("#!/bin/sh\nimage2=\"ubuntu\"\nimage3='r.test/a'\nrun --image=busybox --rm"), "ubuntu? r.test/a? busybox?"},
+		{configMap("a\nIMAGE=r.test/a:${TAG}\nHELPER_IMAGE=busybox:$V"), "r.test/a? busybox?"},
+		{configMap(`{{ if .On }}{"image": "nginx:alpine", "a": {"initImage": "busybox"}}{{ end }}`), "nginx:alpine? busybox?"},
+		{configMap("image = load(path)\nimage == other\nimages=3\nimage:\n  name:\n{{ end }}"), ""},
+		{resource("{image2: nginx:alpine, env: [{name: DB_IMAGE_16, value: r.test/a:1}]}"), "nginx:alpine r.test/a:1"},
 		{configMap("docker pull r.test/a:1\necho done: yes"), "r.test/a:1?"},
 		{"kind: Secret\ndata: {file: " + secret + "}\nstringData: {image: hunter2}", "r.test/a:1"},
 	})

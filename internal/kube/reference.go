@@ -94,7 +94,7 @@ func mentionsImage(name string) bool {
 	return strings.Contains(name, "image") || strings.HasSuffix(name, "img")
 }
 
-var imageName = regexp.MustCompile(`(images?|\bimg)( (name|ref|reference|url|uri|override))?$|\brelated image `)
+var imageName = regexp.MustCompile(`(images?|\bimg)( (name|ref|reference|url|uri|override))?( ?\d+)*$|\brelated image `)
 
 // namesImage reports whether what is called name is an image, and not its pull
 // policy or its registry.

@@ -23,7 +23,7 @@ func (f *finder) scalar(n *yaml.Node, p place) {
 		}
 	}
 	p.source = inner
-	if f.wholeValue(p) || !strings.ContainsAny(inner.content, ":/") || f.embedded(p) {
+	if f.wholeValue(p) || !strings.ContainsAny(inner.content, ":/=") || f.embedded(p) {
 		return
 	}
 	f.words(p)

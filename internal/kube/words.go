@@ -2,6 +2,7 @@ package kube
 
 import (
 	"iter"
+	"regexp"
 	"strings"
 )
 
@@ -11,34 +12,46 @@ const separators = " \t\r\n\"'`,;=<>()[]{}|\\"
 // A word is part of some text.
 type word struct {
 	text         string
-	after        string // the word before it, by which it is called
 	line, offset int
-	endsLine     bool
+	after        string // the word before it, by which it is called
+	gap          string // what stands between the two
+	rest         string // of the text
 }
 
 func wordsIn(content string) iter.Seq[word] {
 	return func(yield func(word) bool) {
-		line, previous := 1, ""
-		for rest := content; rest != ""; {
-			end := strings.IndexAny(rest, separators)
-			if end < 0 {
-				end = len(rest)
+		var last word
+		for line, offset := 1, 0; offset < len(content); offset++ {
+			length := strings.IndexAny(content[offset:], separators)
+			if length < 0 {
+				length = len(content) - offset
 			}
-			if end > 0 && end <= maxWordLength {
-				next := strings.TrimLeft(rest[end:], `"' `)
-				w := word{text: strings.TrimRight(rest[:end], ".:"), after: previous, line: line, offset: len(content) - len(rest)}
-				w.endsLine = next == "" || next[0] == '\n'
-				if !yield(w) {
+			text, _, _ := strings.Cut(content[offset:offset+length], ":$") // a variable gives the tag
+			text = strings.TrimRight(text, ".:")
+			if text != "" && length <= maxWordLength {
+				gap := content[last.offset+len(last.text) : offset]
+				last = word{text: text, line: line, offset: offset, after: last.text, gap: gap, rest: content[offset+length:]}
+				if !yield(last) {
 					return
 				}
-				previous = rest[:end]
 			}
-			if strings.HasPrefix(rest[end:], "\n") {
+			offset += length
+			if strings.HasPrefix(content[offset:], "\n") {
 				line++
 			}
-			rest = rest[min(end+1, len(rest)):]
 		}
 	}
+}
+
+var (
+	equalsSign = regexp.MustCompile(`^(=["']?| += +["'])$`)
+	colon      = regexp.MustCompile(`^["']?: *["']?$`)
+	valueEnd   = regexp.MustCompile(`^["', ]*(\r?\n|}|$)`)
+)
+
+// isAssigned reports whether the word is the value of the one before it, and not prose that follows it.
+func (w word) isAssigned() bool {
+	return equalsSign.MatchString(w.gap) || colon.MatchString(w.gap) && valueEnd.MatchString(w.rest)
 }
 
 // words searches text that has no known form.
@@ -49,7 +62,7 @@ func (f *finder) words(p place) {
 		switch {
 		case listsImages && strings.Contains(w.text, ":") && shapeOf(w.text).telling:
 			doubt, ok = settingDoubt(p.name+" "+w.after, w.text), true
-		case !ok && w.after == "image:" && w.endsLine && shapeOf(w.text).valid && !notAName.MatchString(w.text):
+		case !ok && namesImage(w.after) && w.isAssigned() && shapeOf(w.text).valid && !notAName.MatchString(w.text):
 			doubt, ok = doubtInText, true
 		}
 		if ok {
