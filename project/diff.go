@@ -10,6 +10,7 @@ import (
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/judge/diff"
+	"github.com/multimage-build/multimage/internal/judge/inspect"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/session"
 )
@@ -29,7 +30,7 @@ func (p *Project) Diff(ctx context.Context, reference string, options Select) (*
 		return nil, err
 	}
 	return call(ctx, p, archChoice(allArchs).images([]string{chosen}), func(ctx context.Context, r run) (*DiffReport, error) {
-		published, err := diff.Open(ctx, r.Session, ref)
+		published, err := inspect.NewJudge(r.Registry, r.Layers, r.Console).Open(ctx, ref)
 		if err != nil {
 			return nil, err
 		}
@@ -38,7 +39,7 @@ func (p *Project) Diff(ctx context.Context, reference string, options Select) (*
 			return nil, err
 		}
 		img := r.project.Images[0]
-		report, err := published.Compare(ctx, r.Session, img.Repository+":"+img.Tag.Value, built)
+		report, err := diff.Compare(ctx, r.Session, published, img.Repository+":"+img.Tag.Value, built)
 		if err != nil {
 			return nil, err
 		}

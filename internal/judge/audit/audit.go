@@ -109,7 +109,7 @@ func (a Audit) check(ctx context.Context, ref oci.Ref, uses []*Finding) error {
 	if len(uses) == 0 {
 		return nil
 	}
-	subject, err := a.Judge.Open(ctx, ref)
+	published, err := a.Judge.Open(ctx, ref)
 	if err != nil {
 		for _, f := range uses {
 			f.settle(inspect.Failure(err))
@@ -122,7 +122,7 @@ func (a Audit) check(ctx context.Context, ref oci.Ref, uses []*Finding) error {
 		if len(open) == 0 {
 			return nil
 		}
-		digest, verdicts := a.judge(ctx, subject, p, open)
+		digest, verdicts := a.judge(ctx, published, p, open)
 		for n, f := range open {
 			f.Results[i].Digest, f.Results[i].Verdict = digest, verdicts[n]
 		}
@@ -132,13 +132,13 @@ func (a Audit) check(ctx context.Context, ref oci.Ref, uses []*Finding) error {
 
 // judge checks the image that a node of platform p would pull, as each of uses
 // would start it.
-func (a Audit) judge(ctx context.Context, s *inspect.Subject, p platform.Platform, uses []*Finding) (string, []inspect.Verdict) {
-	chosen := p.Choose(s.Entries)
+func (a Audit) judge(ctx context.Context, published *inspect.Published, p platform.Platform, uses []*Finding) (string, []inspect.Verdict) {
+	chosen := p.Choose(published.Entries)
 	if chosen < 0 {
-		return "", lacking(s, uses)
+		return "", lacking(published, uses)
 	}
-	digest := s.Entries[chosen].Digest.String()
-	candidate := s.Read(ctx, s.Entries[chosen])
+	digest := published.Entries[chosen].Digest.String()
+	candidate := published.Read(ctx, published.Entries[chosen])
 	if !a.Deep || candidate.Status != inspect.OK {
 		return digest, slices.Repeat([]inspect.Verdict{candidate.Verdict}, len(uses))
 	}
@@ -146,12 +146,12 @@ func (a Audit) judge(ctx context.Context, s *inspect.Subject, p platform.Platfor
 }
 
 // lacking judges the uses of an image that has nothing for the node.
-func lacking(s *inspect.Subject, uses []*Finding) []inspect.Verdict {
-	missing := inspect.Verdict{Status: inspect.Broken, Reason: fmt.Sprintf("the image has only %.300s", platform.DescribeAll(s.Entries))}
+func lacking(published *inspect.Published, uses []*Finding) []inspect.Verdict {
+	missing := inspect.Verdict{Status: inspect.Broken, Reason: fmt.Sprintf("the image has only %.300s", platform.DescribeAll(published.Entries))}
 	verdicts := slices.Repeat([]inspect.Verdict{missing}, len(uses))
 	for i, f := range uses {
 		// With no index to choose from, a node takes the image that there is.
-		if f.mention.Role == kube.RoleVolume && !s.Manifest.IsIndex() {
+		if f.mention.Role == kube.RoleVolume && !published.Manifest.IsIndex() {
 			verdicts[i].Status = inspect.Unchecked
 			verdicts[i].Reason += ", which will do for a volume if it holds no programs"
 		}

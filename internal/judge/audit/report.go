@@ -107,7 +107,8 @@ func (f *Finding) rows() (rows [][]string) {
 	const archColumn, resultColumn = 4, 5
 	for _, result := range f.Results {
 		said := string(result.Status) + ": " + result.Reason
-		if at := slices.IndexFunc(rows, func(row []string) bool { return row[resultColumn] == said }); at >= 0 {
+		at := slices.IndexFunc(rows, func(row []string) bool { return row[resultColumn] == said })
+		if at >= 0 {
 			rows[at][archColumn] += "," + result.Arch
 		} else if result.Status != inspect.OK {
 			workload, container := cmp.Or(f.Workload.String(), "-"), cmp.Or(f.Name, f.field(), "-")
@@ -127,12 +128,7 @@ func (f *Finding) field() string {
 
 // countFindings tells containers from the other mentions.
 func countFindings(findings []*Finding) string {
-	others := 0
-	for _, f := range findings {
-		if f.mention.Container == nil {
-			others++
-		}
-	}
+	others := len(lists.Filter(findings, func(f *Finding) bool { return f.mention.Container == nil }))
 	switch others {
 	case 0:
 		return count(len(findings), "container")

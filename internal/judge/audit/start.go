@@ -13,20 +13,21 @@ import (
 )
 
 // start judges the program that each of uses starts in the image. A volume
-// starts none.
+// starts none, but its layers must unpack all the same.
 func start(ctx context.Context, candidate *inspect.Candidate, uses []*Finding) []inspect.Verdict {
-	verdicts := slices.Repeat([]inspect.Verdict{candidate.Verdict}, len(uses))
 	var containers []check.Container
-	var indexes []int
-	for i, f := range uses {
-		if f.mention.Role != kube.RoleVolume {
-			containers = append(containers, asStarted(candidate.Image.ConfigFile.Config, f.mention.Container))
-			indexes = append(indexes, i)
-		}
+	for _, f := range uses {
+		containers = append(containers, asStarted(candidate.Image.ConfigFile.Config, f.mention.Container))
 	}
-	for n, verdict := range candidate.Start(ctx, containers...) {
-		i := indexes[n]
-		verdicts[i] = withDoubt(verdict, uses[i].mention.Container)
+	verdicts, err := candidate.Start(ctx, containers)
+	if err != nil {
+		return slices.Repeat([]inspect.Verdict{inspect.Failure(err)}, len(uses))
+	}
+	for i, f := range uses {
+		verdicts[i] = withDoubt(verdicts[i], f.mention.Container)
+		if f.mention.Role == kube.RoleVolume {
+			verdicts[i] = candidate.Verdict
+		}
 	}
 	return verdicts
 }

@@ -39,13 +39,13 @@ type Start struct {
 	Doubt     string         // why it may not start although nothing is wrong with it
 }
 
-// A NotFound is the error for a command that the image lacks.
-type NotFound struct{ error }
+type notFound struct{ error }
 
-func (e NotFound) Unwrap() error { return e.error }
+func (e notFound) Unwrap() error { return e.error }
 
-func isNotFound(err error) bool {
-	_, ok := errors.AsType[NotFound](err)
+// IsNotFound reports whether err means only that the image lacks a command.
+func IsNotFound(err error) bool {
+	_, ok := errors.AsType[notFound](err)
 	return ok
 }
 
@@ -70,7 +70,7 @@ func Image(ctx context.Context, listed platform.Platform, image *oci.Image, file
 
 // Process checks the program that a container starts.
 func Process(ctx context.Context, listed platform.Platform, c Container, files rootfs.FS) (Start, error) {
-	m, err := newMachine(ctx, listed, c, files)
+	r, err := newRuntime(ctx, listed, c, files)
 	if err != nil {
 		return Start{}, err
 	}
@@ -82,12 +82,12 @@ func Process(ctx context.Context, listed platform.Platform, c Container, files r
 	if len(argv) == 0 || len(argv) == 1 && argv[0] == "" {
 		return Start{Doubt: "it has neither an entrypoint nor a cmd"}, nil
 	}
-	err = m.start(ctx, argv)
+	err = r.start(ctx, argv)
 	if mounted, ok := errors.AsType[inVolume](err); ok {
-		m.found.Doubt = mounted.Error()
-		return m.found, nil
+		r.found.Doubt = mounted.Error()
+		return r.found, nil
 	}
-	return m.found, err
+	return r.found, err
 }
 
 // Binary checks that the program at path would start in the image.

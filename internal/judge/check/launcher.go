@@ -25,33 +25,33 @@ var launchers = map[string][]string{
 }
 
 // handOver follows a launcher or a shell to the program that it is given.
-func (m *machine) handOver(ctx context.Context, argv []string) error {
+func (r *runtime) handOver(ctx context.Context, argv []string) error {
 	name := path.Base(argv[0])
 	switches, isLauncher := launchers[name]
 	if !isLauncher && !slices.Contains(shells, name) {
 		return nil
 	}
-	m.launches++
-	if m.launches > maxLaunches {
-		m.found.Doubt = fmt.Sprintf("more than %d programs start one another", maxLaunches)
+	r.launches++
+	if r.launches > maxLaunches {
+		r.found.Doubt = fmt.Sprintf("more than %d programs start one another", maxLaunches)
 		return nil
 	}
 	if !isLauncher {
-		return m.shell(ctx, argv[1:])
+		return r.shell(ctx, argv[1:])
 	}
 	for i, word := range argv[1:] {
 		isOption := strings.HasPrefix(word, "-")
 		switch {
 		case name == "env" && !isOption && strings.Contains(word, "="):
-			m.setenv(word)
+			r.setenv(word)
 		case !isOption:
-			return m.start(ctx, argv[1+i:])
+			return r.start(ctx, argv[1+i:])
 		case word == "--" || slices.Contains(switches, word) || name != "env" && strings.Contains(word, "="):
 		default:
 			if end := slices.Index(argv, "--"); end > i && end+1 < len(argv) && name != "env" {
-				return m.start(ctx, argv[end+1:])
+				return r.start(ctx, argv[end+1:])
 			}
-			m.found.Doubt = fmt.Sprintf("what %s starts after %.100q is not known", name, word)
+			r.found.Doubt = fmt.Sprintf("what %s starts after %.100q is not known", name, word)
 			return nil
 		}
 	}
@@ -61,7 +61,7 @@ func (m *machine) handOver(ctx context.Context, argv []string) error {
 // shell checks the first command of sh -c, if that is a program in the
 // image. Any other word may be a builtin, a variable or a keyword, so nothing
 // else counts against it.
-func (m *machine) shell(ctx context.Context, args []string) error {
+func (r *runtime) shell(ctx context.Context, args []string) error {
 	line := strings.TrimSpace(commandString(args))
 	if end := strings.IndexAny(line, ";&|\n"); end >= 0 {
 		line = line[:end]
@@ -71,29 +71,29 @@ func (m *machine) shell(ctx context.Context, args []string) error {
 		if strings.HasPrefix(words[0], "PATH=") && strings.Contains(words[0], "$") {
 			return nil
 		}
-		m.setenv(words[0])
+		r.setenv(words[0])
 		words = words[1:]
 	}
 	if len(words) == 0 {
 		return nil
 	}
 	words[0] = strings.Trim(words[0], `"'`)
-	file, err := m.find(ctx, words[0])
-	if isNotFound(err) {
+	file, err := r.find(ctx, words[0])
+	if IsNotFound(err) {
 		if path.IsAbs(words[0]) && !strings.ContainsAny(words[0], "$`*?[{<>\\") {
-			m.found.Doubt = fmt.Sprintf("its shell command names %.300q, which is not in the image", words[0])
+			r.found.Doubt = fmt.Sprintf("its shell command names %.300q, which is not in the image", words[0])
 		}
 		return nil
 	}
 	if err != nil || file.Program == nil {
 		return err
 	}
-	if err := m.execute(ctx, file, 0); err != nil {
+	if err := r.execute(ctx, file, 0); err != nil {
 		return err
 	}
 	// The rest has not been expanded, so a word that names nothing proves nothing.
-	err = m.handOver(ctx, words)
-	if isNotFound(err) {
+	err = r.handOver(ctx, words)
+	if IsNotFound(err) {
 		return nil
 	}
 	return err

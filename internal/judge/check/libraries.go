@@ -23,7 +23,7 @@ var (
 // A linker finds shared libraries as a loader does. It looks wherever any loader
 // would, so it refuses only what none of them finds.
 type linker struct {
-	*machine
+	*runtime
 	isMusl bool
 	dirs   []string
 	cached []string // the paths in ld.so.cache
@@ -31,11 +31,11 @@ type linker struct {
 
 // link checks that the loader finds each shared library that a program asks for,
 // and each that those ask for.
-func (m *machine) link(ctx context.Context, program, loader rootfs.File) error {
+func (r *runtime) link(ctx context.Context, program, loader rootfs.File) error {
 	if len(program.Program.Libraries) == 0 {
 		return nil
 	}
-	l, err := m.newLinker(ctx, loader)
+	l, err := r.newLinker(ctx, loader)
 	if err != nil {
 		return err
 	}
@@ -60,30 +60,30 @@ func (m *machine) link(ctx context.Context, program, loader rootfs.File) error {
 	return nil
 }
 
-func (m *machine) newLinker(ctx context.Context, loader rootfs.File) (*linker, error) {
+func (r *runtime) newLinker(ctx context.Context, loader rootfs.File) (*linker, error) {
 	home := strings.TrimPrefix(path.Dir(loader.Path), "/usr")
-	l := &linker{machine: m, dirs: []string{home, "/usr" + home, "/lib", "/usr/lib", "/lib64", "/usr/lib64"}}
-	if m.libraryPath != "" {
-		l.dirs = append(strings.Split(m.libraryPath, ":"), l.dirs...)
+	l := &linker{runtime: r, dirs: []string{home, "/usr" + home, "/lib", "/usr/lib", "/lib64", "/usr/lib64"}}
+	if r.libraryPath != "" {
+		l.dirs = append(strings.Split(r.libraryPath, ":"), l.dirs...)
 	}
 	var err error
-	l.cached, err = m.pathsIn(ctx, "/etc/ld.so.cache")
+	l.cached, err = r.pathsIn(ctx, "/etc/ld.so.cache")
 	if err != nil {
 		return nil, err
 	}
-	musls, err := m.files.FilesCalled(ctx, "ld-musl-*")
+	musls, err := r.files.FilesCalled(ctx, "ld-musl-*")
 	if err != nil || len(musls) == 0 {
 		return l, err
 	}
 	l.isMusl = true
-	configured, err := m.pathsIn(ctx, "/etc/"+strings.TrimSuffix(path.Base(loader.Path), ".so.1")+".path")
+	configured, err := r.pathsIn(ctx, "/etc/"+strings.TrimSuffix(path.Base(loader.Path), ".so.1")+".path")
 	l.dirs = slices.Concat(l.dirs, []string{"/usr/local/lib"}, configured)
 	return l, err
 }
 
 // pathsIn returns what one of the loaders' own files lists.
-func (m *machine) pathsIn(ctx context.Context, name string) ([]string, error) {
-	file, err := m.files.Find(ctx, name)
+func (r *runtime) pathsIn(ctx context.Context, name string) ([]string, error) {
+	file, err := r.files.Find(ctx, name)
 	if err != nil || file.Node == nil {
 		return nil, err
 	}

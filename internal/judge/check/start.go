@@ -15,28 +15,28 @@ import (
 const maxInterpreters = 5
 
 // start finds and executes a command, and whatever that hands over to.
-func (m *machine) start(ctx context.Context, argv []string) error {
-	file, err := m.find(ctx, argv[0])
+func (r *runtime) start(ctx context.Context, argv []string) error {
+	file, err := r.find(ctx, argv[0])
 	if err != nil {
 		return err
 	}
-	m.found.Program = cmp.Or(m.found.Program, file.Path)
-	if err := m.execute(ctx, file, 0); err != nil {
+	r.found.Program = cmp.Or(r.found.Program, file.Path)
+	if err := r.execute(ctx, file, 0); err != nil {
 		return err
 	}
-	return m.handOver(ctx, argv)
+	return r.handOver(ctx, argv)
 }
 
 const hintCommand = "name a program that the image has, as entrypoint or cmd"
 
 // find looks for a command.
-func (m *machine) find(ctx context.Context, command string) (rootfs.File, error) {
+func (r *runtime) find(ctx context.Context, command string) (rootfs.File, error) {
 	if !strings.Contains(command, "/") {
-		return m.searchPath(ctx, command)
+		return r.searchPath(ctx, command)
 	}
-	file, err := m.open(ctx, command)
+	file, err := r.open(ctx, command)
 	if err == nil && file.Node == nil {
-		err = NotFound{fault.Unfit.Errorf("it starts %.300q, which is not in the image", command).Hintf(hintCommand)}
+		err = notFound{fault.Unfit.Errorf("it starts %.300q, which is not in the image", command).Hintf(hintCommand)}
 	}
 	return file, err
 }
@@ -44,13 +44,13 @@ func (m *machine) find(ctx context.Context, command string) (rootfs.File, error)
 // searchPath passes over directories that the user may not enter. A launcher
 // also passes over files that the user may not execute; runc 1.1 stops at the
 // first that anybody may, and refuses one that it finds by a relative path.
-func (m *machine) searchPath(ctx context.Context, command string) (rootfs.File, error) {
-	byRuntime := m.launches == 0
+func (r *runtime) searchPath(ctx context.Context, command string) (rootfs.File, error) {
+	byRuntime := r.launches == 0
 	var denied error
-	for dir := range strings.SplitSeq(m.search, ":") {
-		file, err := m.open(ctx, path.Join(dir, command))
+	for dir := range strings.SplitSeq(r.search, ":") {
+		file, err := r.open(ctx, path.Join(dir, command))
 		if err == nil && !byRuntime && isExecutable(file) {
-			err = m.mayExecute(file)
+			err = r.mayExecute(file)
 		}
 		switch {
 		case fault.CodeOf(err) == fault.Unfit:
@@ -65,45 +65,45 @@ func (m *machine) searchPath(ctx context.Context, command string) (rootfs.File, 
 			return file, nil
 		}
 	}
-	err := fault.Unfit.Errorf("it starts %.300q, which is not on its PATH (%.1000s)", command, m.search)
+	err := fault.Unfit.Errorf("it starts %.300q, which is not on its PATH (%.1000s)", command, r.search)
 	if denied != nil {
-		return rootfs.File{}, NotFound{fault.Unfit.Errorf("%w, or is out of reach: %w", err, denied).Hintf(hintCommand)}
+		return rootfs.File{}, notFound{fault.Unfit.Errorf("%w, or is out of reach: %w", err, denied).Hintf(hintCommand)}
 	}
-	return rootfs.File{}, NotFound{err.Hintf(hintCommand)}
+	return rootfs.File{}, notFound{err.Hintf(hintCommand)}
 }
 
 // execute does what execve does. depth counts the #! lines that led to file.
-func (m *machine) execute(ctx context.Context, file rootfs.File, depth int) error {
-	if err := m.mayExecute(file); err != nil {
+func (r *runtime) execute(ctx context.Context, file rootfs.File, depth int) error {
+	if err := r.mayExecute(file); err != nil {
 		return err
 	}
 	p := file.Program
 	switch {
 	case p == nil || p.Script && p.Interpreter == "":
 		return fault.Unfit.Errorf("%s is neither a Linux executable nor a #! script", file.Path).
-			Hintf("build it for %s; a script needs #! as its first two bytes", m.platform)
+			Hintf("build it for %s; a script needs #! as its first two bytes", r.platform)
 	case p.Script:
-		return m.interpret(ctx, file, depth)
+		return r.interpret(ctx, file, depth)
 	}
-	return m.load(ctx, file)
+	return r.load(ctx, file)
 }
 
 // load checks an executable, its loader and its libraries.
-func (m *machine) load(ctx context.Context, file rootfs.File) error {
+func (r *runtime) load(ctx context.Context, file rootfs.File) error {
 	p := file.Program
-	if err := m.fits(file); err != nil {
+	if err := r.fits(file); err != nil {
 		return err
 	}
-	if err := m.grant(file); err != nil {
+	if err := r.grant(file); err != nil {
 		return err
 	}
 	if p.LoaderUnread {
-		m.found.Doubt = "the name of the loader of " + file.Path + " could not be read"
+		r.found.Doubt = "the name of the loader of " + file.Path + " could not be read"
 	}
 	if p.Interpreter == "" {
 		return nil
 	}
-	loader, err := m.open(ctx, p.Interpreter)
+	loader, err := r.open(ctx, p.Interpreter)
 	switch {
 	case err != nil:
 		return runBy(file, p.Interpreter, err)
@@ -114,38 +114,38 @@ func (m *machine) load(ctx context.Context, file rootfs.File) error {
 		err = fault.Unfit.Errorf("%s is not a Linux executable", loader.Path).
 			Hintf("choose a base with the C library that it was linked against")
 	default:
-		err = cmp.Or(m.mayExecute(loader), m.fits(loader))
+		err = cmp.Or(r.mayExecute(loader), r.fits(loader))
 	}
 	if err != nil {
 		return runBy(file, p.Interpreter, err)
 	}
-	return m.link(ctx, file, loader)
+	return r.link(ctx, file, loader)
 }
 
 // fits checks the header of an ELF file.
-func (m *machine) fits(file rootfs.File) error {
+func (r *runtime) fits(file rootfs.File) error {
 	const hint = "build the image again with a binary for %s"
 	p := file.Program
-	m.found.Processor = p.ELF.String()
-	if err := builtFor(m.platform, file.Path, p); err != nil {
-		return err.Hintf(hint, m.platform)
+	r.found.Processor = p.ELF.String()
+	if err := builtFor(r.platform, file.Path, p); err != nil {
+		return err.Hintf(hint, r.platform)
 	}
 	switch {
 	case p.System != "":
-		return fault.Unfit.Errorf("%s is built for %s, not for Linux", file.Path, p.System).Hintf(hint, m.platform)
+		return fault.Unfit.Errorf("%s is built for %s, not for Linux", file.Path, p.System).Hintf(hint, r.platform)
 	case p.Damaged:
-		return fault.Unfit.Errorf("%s is a damaged or truncated executable", file.Path).Hintf(hint, m.platform)
+		return fault.Unfit.Errorf("%s is a damaged or truncated executable", file.Path).Hintf(hint, r.platform)
 	}
 	return nil
 }
 
 // interpret follows a script's #! line.
-func (m *machine) interpret(ctx context.Context, script rootfs.File, depth int) error {
+func (r *runtime) interpret(ctx context.Context, script rootfs.File, depth int) error {
 	p := script.Program
 	if depth == maxInterpreters {
 		return fault.Unfit.Errorf("%s is one of too many interpreters in a row", script.Path).Hintf("have the #! line name an executable")
 	}
-	interpreter, err := m.open(ctx, p.Interpreter)
+	interpreter, err := r.open(ctx, p.Interpreter)
 	switch {
 	case err != nil:
 		return runBy(script, p.Interpreter, err)
@@ -155,11 +155,11 @@ func (m *machine) interpret(ctx context.Context, script rootfs.File, depth int) 
 		return fault.Unfit.Errorf("%s needs the interpreter %s, which is not in the image", script.Path, p.Interpreter).
 			Hintf("choose a base that has it")
 	}
-	if err := m.execute(ctx, interpreter, depth+1); err != nil {
+	if err := r.execute(ctx, interpreter, depth+1); err != nil {
 		return runBy(script, p.Interpreter, err)
 	}
-	if !interpreter.Program.Script && !m.mayRead(script) && interpreter.Capabilities&readsAnything == 0 {
-		return fault.Unfit.Errorf("user %d may not read the script %s", m.user.UID, withOwner(script)).Hintf(hintMode)
+	if !interpreter.Program.Script && !r.mayRead(script) && interpreter.Capabilities&readsAnything == 0 {
+		return fault.Unfit.Errorf("user %d may not read the script %s", r.user.UID, withOwner(script)).Hintf(hintMode)
 	}
 	if path.Base(p.Interpreter) != "env" {
 		return nil
@@ -171,7 +171,7 @@ func (m *machine) interpret(ctx context.Context, script rootfs.File, depth int) 
 	} else if strings.HasSuffix(p.Argument, "\r") {
 		return windowsEndings(script, p.Argument)
 	}
-	return runBy(script, "env", m.handOver(ctx, argv))
+	return runBy(script, "env", r.handOver(ctx, argv))
 }
 
 func windowsEndings(script rootfs.File, interpreter string) error {

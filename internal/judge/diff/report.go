@@ -44,58 +44,6 @@ type Report struct {
 	Unchecked   []string     `json:"unchecked"` // what the published image does not tell
 }
 
-// findings collects differences, each once for all the platforms that have it.
-type findings struct {
-	platform              string
-	differences, expected []Difference
-	unchecked             []string
-	positions             map[finding]int
-}
-
-type finding struct {
-	list                             *[]Difference
-	subject, aspect, published, here string
-}
-
-func newFindings() *findings { return &findings{positions: map[finding]int{}} }
-
-// differ notes a difference, unless the two values are the same.
-func (f *findings) differ(kind Kind, subject, aspect, published, here string) {
-	f.add(kind, finding{&f.differences, subject, aspect, published, here})
-}
-
-// expect is differ for what any two releases differ in.
-func (f *findings) expect(kind Kind, subject, aspect, published, here string) {
-	f.add(kind, finding{&f.expected, subject, aspect, published, here})
-}
-
-func (f *findings) add(kind Kind, one finding) {
-	if one.published == one.here {
-		return
-	}
-	if _, known := f.positions[one]; !known {
-		f.positions[one] = len(*one.list)
-		d := Difference{Kind: kind, Subject: one.subject, Aspect: one.aspect, Published: one.published, Here: one.here}
-		*one.list = append(*one.list, d)
-	}
-	if f.platform != "" {
-		d := &(*one.list)[f.positions[one]]
-		d.Platforms = append(d.Platforms, f.platform)
-	}
-}
-
-func (f *findings) uncheck(why string) {
-	if !slices.Contains(f.unchecked, why) {
-		f.unchecked = append(f.unchecked, why)
-	}
-}
-
-func (f *findings) into(r *Report) *Report {
-	r.Same = len(f.differences) == 0
-	r.Differences, r.Expected, r.Unchecked = sorted(f.differences), sorted(f.expected), append([]string{}, f.unchecked...)
-	return r
-}
-
 func sorted(list []Difference) []Difference {
 	list = append([]Difference{}, list...)
 	slices.SortStableFunc(list, func(a, b Difference) int {
@@ -132,9 +80,9 @@ func (r *Report) Lines() []string {
 }
 
 const (
-	maxRows      = 200
-	maxCell      = 100
-	maxPerFolder = 8
+	maxRows   = 200
+	maxCell   = 100
+	maxPerDir = 8
 )
 
 func (r *Report) table(heading string, list []Difference) []string {
@@ -182,37 +130,37 @@ func clip(text string) string {
 	return text
 }
 
-// grouped sorts list, and gives one row to a folder in which much differs, as a
-// base's do. Such a folder is at most three deep.
+// grouped sorts list, and gives one row to a directory in which much differs, as a
+// base's do. Such a directory is at most three deep.
 func grouped(list []Difference) []Difference {
 	list = sorted(list)
-	byFolder := map[string][]Difference{}
+	byDir := map[string][]Difference{}
 	for _, d := range list {
 		if d.Kind == Paths {
-			byFolder[folderOf(d.Subject)] = append(byFolder[folderOf(d.Subject)], d)
+			byDir[dirOf(d.Subject)] = append(byDir[dirOf(d.Subject)], d)
 		}
 	}
 	var rows []Difference
 	summed := map[string]bool{}
 	for _, d := range list {
-		folder := folderOf(d.Subject)
+		dir := dirOf(d.Subject)
 		switch {
-		case d.Kind != Paths || folder == "/" || len(byFolder[folder]) <= maxPerFolder:
+		case d.Kind != Paths || dir == "/" || len(byDir[dir]) <= maxPerDir:
 			rows = append(rows, d)
-		case !summed[folder]:
-			summed[folder] = true
-			rows = append(rows, summary(folder, byFolder[folder]))
+		case !summed[dir]:
+			summed[dir] = true
+			rows = append(rows, summary(dir, byDir[dir]))
 		}
 	}
 	return rows
 }
 
-func folderOf(name string) string {
+func dirOf(name string) string {
 	parts := strings.Split(name, "/")
 	return strings.Join(parts[:min(len(parts)-1, 4)], "/") + "/"
 }
 
-func summary(folder string, list []Difference) Difference {
+func summary(dir string, list []Difference) Difference {
 	published, here, platforms := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, d := range list {
 		if d.Published != "" || d.Aspect != "" {
@@ -227,7 +175,7 @@ func summary(folder string, list []Difference) Difference {
 	}
 	count := func(paths map[string]bool) string { return fmt.Sprintf("%d that differ", len(paths)) }
 	return Difference{
-		Kind: Paths, Subject: folder, Aspect: "paths",
+		Kind: Paths, Subject: dir, Aspect: "paths",
 		Published: count(published), Here: count(here), Platforms: keysOf(platforms, nil),
 	}
 }

@@ -70,7 +70,7 @@ func (t *tree) readLayer(ctx context.Context, layer int) (map[string]content, er
 		return nil, err
 	}
 	defer blob.Close()
-	unpacked, err := rootfs.Unpack(bufio.NewReader(blob))
+	unpacked, err := rootfs.Unpack(blob)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,8 @@ func (t *tree) readLayer(ctx context.Context, layer int) (map[string]content, er
 		h, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return contents, nil
-		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
+		}
+		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return nil, err
 		}
 		name := t.nameIn(ctx, layer, h.Name)

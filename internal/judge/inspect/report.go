@@ -35,15 +35,15 @@ type Row struct {
 
 // Inspect checks every platform of ref, and that each of wanted is among them.
 func (j *Judge) Inspect(ctx context.Context, ref oci.Ref, wanted []platform.Platform) (*Report, error) {
-	s, err := j.Open(ctx, ref)
+	pub, err := j.Open(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
 	r := &Report{
-		Reference: ref.String(), Digest: s.Manifest.Digest.String(), MediaType: string(s.Manifest.MediaType),
+		Reference: ref.String(), Digest: pub.Manifest.Digest.String(), MediaType: string(pub.Manifest.MediaType),
 		Status: OK, Missing: []string{},
 	}
-	r.Platforms, err = s.Rows(ctx, nil)
+	r.Platforms, err = pub.Rows(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func (j *Judge) Inspect(ctx context.Context, ref oci.Ref, wanted []platform.Plat
 		r.Status = r.Status.Worse(row.Status)
 	}
 	for _, p := range wanted {
-		if p.Choose(s.Entries) < 0 {
+		if p.Choose(pub.Entries) < 0 {
 			r.Status, r.Missing = Broken, append(r.Missing, p.Name)
 		}
 	}
@@ -60,31 +60,31 @@ func (j *Judge) Inspect(ctx context.Context, ref oci.Ref, wanted []platform.Plat
 
 // Rows judges each entry in full. The programs at the paths that others gives
 // for a platform are checked too, where the image has them.
-func (s *Subject) Rows(ctx context.Context, others map[platform.Platform][]string) ([]Row, error) {
-	return parallel.MapAtMost(ctx, maxConfigs, s.Entries, func(ctx context.Context, entry v1.Descriptor) (Row, error) {
-		row := s.row(ctx, entry, others)
+func (pub *Published) Rows(ctx context.Context, others map[platform.Platform][]string) ([]Row, error) {
+	return parallel.MapAtMost(ctx, maxConfigs, pub.Entries, func(ctx context.Context, entry v1.Descriptor) (Row, error) {
+		row := pub.row(ctx, entry, others)
 		return row, context.Cause(ctx)
 	})
 }
 
-func (s *Subject) row(ctx context.Context, entry v1.Descriptor, others map[platform.Platform][]string) Row {
-	c := s.Read(ctx, entry)
+func (pub *Published) row(ctx context.Context, entry v1.Descriptor, others map[platform.Platform][]string) Row {
+	c := pub.Read(ctx, entry)
 	row := Row{Platform: spell(*entry.Platform), Arch: platform.Describe(*entry.Platform), Digest: entry.Digest, Verdict: c.Verdict}
 	if c.Image == nil {
 		return row
 	}
 	row.Size, row.Config = c.Image.BlobSize(), spell(c.Image.Platform())
 	row.Verdict = c.judgeAll(ctx, others[c.platform])
-	if note := c.platform.UnmatchedAmong(s.platforms()); note != "" && row.Status == OK {
+	if note := c.platform.UnmatchedAmong(pub.platforms()); note != "" && row.Status == OK {
 		row.Status, row.Reason = Unchecked, note
 	}
 	return row
 }
 
 // platforms returns the known ones among the entries.
-func (s *Subject) platforms() []platform.Platform {
+func (pub *Published) platforms() []platform.Platform {
 	var list []platform.Platform
-	for _, entry := range s.Entries {
+	for _, entry := range pub.Entries {
 		if p, ok := platform.FromOCI(*entry.Platform); ok {
 			list = append(list, p)
 		}

@@ -51,7 +51,7 @@ func Failure(err error) Verdict {
 	switch {
 	case fault.CodeOf(err) == fault.Unfit:
 		v.Status = Broken
-		_, v.NotFound = errors.AsType[check.NotFound](err)
+		v.NotFound = check.IsNotFound(err)
 	case errors.Is(err, rootfs.ErrClosed):
 		v.Status = Unchecked
 	}

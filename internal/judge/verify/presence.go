@@ -11,45 +11,41 @@ import (
 	"github.com/multimage-build/multimage/internal/judge/inspect"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/store/registry"
-	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
-// A presence asks each repository about each blob once.
-type presence struct{ asked parallel.Memo[oci.Ref, bool] }
-
-// absent lists what the repository lacks of s, and of the signatures and
+// absent lists what the repository lacks of what is published, and of the signatures and
 // attestations that refer to it.
-func (p *presence) absent(ctx context.Context, s *inspect.Subject) []error {
-	subjects := []v1.Hash{s.Manifest.Digest}
-	for _, entry := range s.Entries {
+func (v *verifier) absent(ctx context.Context, published *inspect.Published) []error {
+	subjects := []v1.Hash{published.Manifest.Digest}
+	for _, entry := range published.Entries {
 		if !slices.Contains(subjects, entry.Digest) {
 			subjects = append(subjects, entry.Digest)
 		}
 	}
-	return append(p.tree(ctx, s.Repo, s.Manifest), gather(ctx, subjects, func(ctx context.Context, subject v1.Hash) []error {
-		referrers, err := registry.Referrers(ctx, s.Repo, subject)
+	return append(v.absentBelow(ctx, published.Repo, published.Manifest), gather(ctx, subjects, func(ctx context.Context, subject v1.Hash) []error {
+		referrers, err := registry.Referrers(ctx, published.Repo, subject)
 		if err != nil {
-			return []error{fmt.Errorf("listing what refers to %s: %w", s.Ref.At(subject), err)}
+			return []error{fmt.Errorf("listing what refers to %s: %w", published.Ref.At(subject), err)}
 		}
 		return gather(ctx, referrers, func(ctx context.Context, referrer v1.Descriptor) []error {
-			m, err := s.Repo.Manifest(ctx, referrer.Digest.String())
+			m, err := published.Repo.Manifest(ctx, referrer.Digest.String())
 			if err != nil {
-				return []error{fmt.Errorf("a signature or attestation of %s: %w", s.Ref, err)}
+				return []error{fmt.Errorf("a signature or attestation of %s: %w", published.Ref, err)}
 			}
-			return p.tree(ctx, s.Repo, m)
+			return v.absentBelow(ctx, published.Repo, m)
 		})
 	})...)
 }
 
-// tree looks for every manifest and blob below m.
-func (p *presence) tree(ctx context.Context, repo registry.Repository, m *oci.Manifest) []error {
+// absentBelow looks for every manifest and blob below m.
+func (v *verifier) absentBelow(ctx context.Context, repo registry.Repository, m *oci.Manifest) []error {
 	whole, err := registry.Pull(ctx, repo, m)
 	if err != nil {
 		return []error{err}
 	}
 	return gather(ctx, blobsOf(whole), func(ctx context.Context, blob v1.Descriptor) []error {
 		ref := oci.Ref{Repo: repo.Location(), Digest: blob.Digest}
-		has, err := p.asked.Get(ctx, ref, func() (bool, error) { return repo.HasBlob(ctx, blob) })
+		has, err := v.blobs.Get(ctx, ref, func() (bool, error) { return repo.HasBlob(ctx, blob) })
 		switch {
 		case err != nil:
 			return []error{fmt.Errorf("looking for blob %s in %s: %w", blob.Digest, repo.Location(), err)}

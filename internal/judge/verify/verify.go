@@ -37,7 +37,7 @@ func Run(ctx context.Context, s *session.Session, images []*config.Image) (*Repo
 
 type verifier struct {
 	judge *inspect.Judge
-	presence
+	blobs parallel.Memo[oci.Ref, bool] // each repository is asked about each once
 }
 
 // everywhere returns the result for img's first registry, with the tags and the problems of the others added.
@@ -90,7 +90,7 @@ func (v *verifier) image(ctx context.Context, img *config.Image, at oci.Location
 			return nil
 		},
 		func(ctx context.Context) error {
-			tagProblems = v.archTags(ctx, img, at, index, result)
+			result.Tags, tagProblems = v.archTags(ctx, img, at, index)
 			return nil
 		},
 	)
@@ -135,7 +135,7 @@ func isFor(p platform.Platform) func(v1.Descriptor) bool {
 }
 
 // architectures wants one entry for each of img's architectures, and no other.
-func architectures(img *config.Image, index *inspect.Subject) (problems []error) {
+func architectures(img *config.Image, index *inspect.Published) (problems []error) {
 	const hint = "set arch or ALL_ARCH to what this tag was released with, or release under a new version"
 	others := slices.Clone(index.Entries)
 	for _, p := range img.Arch {
@@ -152,34 +152,39 @@ func architectures(img *config.Image, index *inspect.Subject) (problems []error)
 	return problems
 }
 
-// archTags compares each architecture's own tag with the index, and lists the
-// tags in result.
-func (v *verifier) archTags(ctx context.Context, img *config.Image, in oci.Location, index *inspect.Subject, result *Image) []error {
+// archTags compares each architecture's own tag with the index.
+func (v *verifier) archTags(ctx context.Context, img *config.Image, in oci.Location, index *inspect.Published) ([]Tag, []error) {
 	if img.Naming == config.NamingNone {
-		return nil
+		return []Tag{}, nil
 	}
-	result.Tags = make([]Tag, len(img.Arch))
-	return gather(ctx, img.Arch, func(ctx context.Context, p platform.Platform) []error {
-		ref, tag := img.ArchRef(in, p), &result.Tags[slices.Index(img.Arch, p)]
-		tag.Reference, tag.Arch = ref.String(), p.Name
-		own, err := v.judge.Open(ctx, ref)
-		if err != nil {
-			return []error{unpublished(err, "pushArch "+p.Name)}
-		}
-		tag.Digest = own.Manifest.Digest.String()
-		at := slices.IndexFunc(index.Entries, isFor(p))
-		if at < 0 {
-			return nil // reported with the architectures
-		}
-		// With buildx's provenance, the tag is an index around the image.
-		want := index.Entries[at].Digest
-		tag.Matches = slices.ContainsFunc(own.Entries, func(e v1.Descriptor) bool { return e.Digest == want })
-		if !tag.Matches {
-			return []error{fault.TagTaken.Errorf("%s holds %s, but the index lists %s", ref, tag.Digest, want).
-				Hintf("one of them was replaced: run pushArch %s -force from the released commit", p.Name)}
-		}
-		return v.absent(ctx, own)
+	tags := make([]Tag, len(img.Arch))
+	problems := gather(ctx, img.Arch, func(ctx context.Context, p platform.Platform) []error {
+		tag, problems := v.archTag(ctx, img.ArchRef(in, p), p, index)
+		tags[slices.Index(img.Arch, p)] = tag
+		return problems
 	})
+	return tags, problems
+}
+
+func (v *verifier) archTag(ctx context.Context, ref oci.Ref, p platform.Platform, index *inspect.Published) (Tag, []error) {
+	tag := Tag{Reference: ref.String(), Arch: p.Name}
+	own, err := v.judge.Open(ctx, ref)
+	if err != nil {
+		return tag, []error{unpublished(err, "pushArch "+p.Name)}
+	}
+	tag.Digest = own.Manifest.Digest.String()
+	at := slices.IndexFunc(index.Entries, isFor(p))
+	if at < 0 {
+		return tag, nil // reported with the architectures
+	}
+	// With buildx's provenance, the tag is an index around the image.
+	want := index.Entries[at].Digest
+	tag.Matches = slices.ContainsFunc(own.Entries, func(e v1.Descriptor) bool { return e.Digest == want })
+	if !tag.Matches {
+		return tag, []error{fault.TagTaken.Errorf("%s holds %s, but the index lists %s", ref, tag.Digest, want).
+			Hintf("one of them was replaced: run pushArch %s -force from the released commit", p.Name)}
+	}
+	return tag, v.absent(ctx, own)
 }
 
 // gather is parallel.Map for checks whose failures do not stop one another.

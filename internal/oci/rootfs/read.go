@@ -136,7 +136,8 @@ func Read(ctx context.Context, layer io.Reader) (*Listing, error) {
 }
 
 // Unpack returns the tar archive inside a layer.
-func Unpack(packed *bufio.Reader) (io.ReadCloser, error) {
+func Unpack(layer io.Reader) (io.ReadCloser, error) {
+	packed := bufio.NewReader(layer)
 	magic, err := packed.Peek(4)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):

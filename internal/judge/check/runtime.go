@@ -20,8 +20,8 @@ import (
 // DefaultPath is what runtimes search when an image sets no PATH.
 const DefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// A machine starts one program in an image, as a runtime and the kernel would.
-type machine struct {
+// A runtime starts one program in an image, as runc and the kernel would.
+type runtime struct {
 	platform    platform.Platform
 	pod         *Pod
 	files       *rootfs.View
@@ -35,35 +35,35 @@ type machine struct {
 	found       Start
 }
 
-// newMachine does what a runtime does before it looks for the program.
-func newMachine(ctx context.Context, p platform.Platform, c Container, files rootfs.FS) (*machine, error) {
+// newRuntime does what a runtime does before it looks for the program.
+func newRuntime(ctx context.Context, p platform.Platform, c Container, files rootfs.FS) (*runtime, error) {
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
 	made := rootfs.NewListing()
-	m := &machine{platform: p, pod: c.Pod, files: files.With(rootfs.Known(made)).View(), search: DefaultPath}
+	r := &runtime{platform: p, pod: c.Pod, files: files.With(rootfs.Known(made)).View(), search: DefaultPath}
 	for _, entry := range c.Config.Env {
-		m.setenv(entry)
+		r.setenv(entry)
 	}
 	var err error
-	m.user, err = c.identity(ctx, m.files)
+	r.user, err = c.identity(ctx, r.files)
 	if err != nil {
 		return nil, err
 	}
 	// Any other user holds only what was asked for by name.
-	m.effective = c.Pod.capabilities(0)
-	if m.user.UID == 0 {
-		m.effective = c.Pod.capabilities(everyRuntime)
+	r.effective = c.Pod.capabilities(0)
+	if r.user.UID == 0 {
+		r.effective = c.Pod.capabilities(everyRuntime)
 	}
-	if err := m.mount(ctx, made, c); err != nil {
+	if err := r.mount(ctx, made, c); err != nil {
 		return nil, err
 	}
-	return m, m.enter(ctx, made, cmp.Or(c.Config.WorkingDir, "/"))
+	return r, r.enter(ctx, made, cmp.Or(c.Config.WorkingDir, "/"))
 }
 
 // enter sets the working directory. The runtime creates one that is missing,
 // but not the target of a link.
-func (m *machine) enter(ctx context.Context, made *rootfs.Listing, workdir string) error {
+func (r *runtime) enter(ctx context.Context, made *rootfs.Listing, workdir string) error {
 	const hint = "set workdir to the full path of a directory"
 	if !path.IsAbs(workdir) {
 		return fault.Unfit.Errorf("its working directory %.300q is not an absolute path", workdir).Hintf(hint)
@@ -71,56 +71,56 @@ func (m *machine) enter(ctx context.Context, made *rootfs.Listing, workdir strin
 	dir := rootfs.File{Path: "/"}
 	for part := range strings.SplitSeq(path.Clean(workdir), "/") {
 		name := path.Join(dir.Path, part)
-		next, err := m.files.Resolve(ctx, name)
+		next, err := r.files.Resolve(ctx, name)
 		if err == nil && next.Node == nil && next.Path != name {
 			return fault.Unfit.Errorf("its working directory %.300s leads through a link to nothing", workdir).Hintf(hint)
 		}
-		dir, err = m.makeDir(ctx, made, "its working directory", name)
+		dir, err = r.makeDir(ctx, made, "its working directory", name)
 		if err != nil {
 			return err
 		}
 	}
-	m.workdir = dir
+	r.workdir = dir
 	return nil
 }
 
-func (m *machine) setenv(entry string) {
+func (r *runtime) setenv(entry string) {
 	name, value, _ := strings.Cut(entry, "=")
 	switch name {
 	case "PATH":
-		m.search = value
+		r.search = value
 	case "LD_LIBRARY_PATH":
-		m.libraryPath = value
+		r.libraryPath = value
 	}
 }
 
 // mount makes the places for what every runtime mounts, and for the volumes.
-func (m *machine) mount(ctx context.Context, made *rootfs.Listing, c Container) error {
+func (r *runtime) mount(ctx context.Context, made *rootfs.Listing, c Container) error {
 	for _, name := range []string{"/proc", "/sys", "/dev"} {
-		dir, err := m.makeDir(ctx, made, "the mount point", name)
+		dir, err := r.makeDir(ctx, made, "the mount point", name)
 		if err != nil {
 			return err
 		}
 		made.Emptied[dir.Path] = true
 	}
-	if _, err := m.makeDir(ctx, made, "the place for hosts and resolv.conf,", "/etc"); err != nil {
+	if _, err := r.makeDir(ctx, made, "the place for hosts and resolv.conf,", "/etc"); err != nil {
 		return err
 	}
 	if c.Pod == nil {
 		for _, name := range slices.Sorted(maps.Keys(c.Config.Volumes)) {
-			if _, err := m.makeDir(ctx, made, "its volume", name); err != nil {
+			if _, err := r.makeDir(ctx, made, "its volume", name); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
 	for _, name := range c.Pod.Mounts {
-		file, err := m.files.Find(ctx, name)
+		file, err := r.files.Find(ctx, name)
 		if err != nil {
 			return err
 		}
 		if file.Path != "" {
-			m.mounts = append(m.mounts, file.Path)
+			r.mounts = append(r.mounts, file.Path)
 		}
 	}
 	return nil
@@ -128,8 +128,8 @@ func (m *machine) mount(ctx context.Context, made *rootfs.Listing, c Container) 
 
 // makeDir returns a directory that the runtime needs, and adds it to made if the
 // image lacks it. The runtime is root, so no permission stands in its way.
-func (m *machine) makeDir(ctx context.Context, made *rootfs.Listing, what, name string) (rootfs.File, error) {
-	dir, err := m.files.Resolve(ctx, path.Join("/", name))
+func (r *runtime) makeDir(ctx context.Context, made *rootfs.Listing, what, name string) (rootfs.File, error) {
+	dir, err := r.files.Resolve(ctx, path.Join("/", name))
 	switch {
 	case rootfs.LeadsNowhere(err) || dir.Node != nil && dir.Kind != rootfs.Directory:
 		return dir, fault.Unfit.Errorf("%s %.300s is not a directory", what, name).
@@ -140,7 +140,7 @@ func (m *machine) makeDir(ctx context.Context, made *rootfs.Listing, what, name 
 	if err := made.Add(&tar.Header{Typeflag: tar.TypeDir, Name: dir.Path, Mode: 0o755}, nil); err != nil {
 		return dir, err
 	}
-	return m.files.Resolve(ctx, dir.Path)
+	return r.files.Resolve(ctx, dir.Path)
 }
 
 // An inVolume ends the check where a path leads into a pod's volume, whose
@@ -156,8 +156,8 @@ func isInVolume(err error) bool {
 	return ok
 }
 
-func (m *machine) outsideVolumes(name string) error {
-	for _, mount := range m.mounts {
+func (r *runtime) outsideVolumes(name string) error {
+	for _, mount := range r.mounts {
 		if name == mount || strings.HasPrefix(name, mount+"/") {
 			return inVolume{mount}
 		}
@@ -167,12 +167,12 @@ func (m *machine) outsideVolumes(name string) error {
 
 // open follows a path from the working directory, as the user. A path that leads
 // nowhere gives a file with no node.
-func (m *machine) open(ctx context.Context, name string) (rootfs.File, error) {
-	file, err := m.files.Walk(ctx, m.workdir, name, func(dir rootfs.File) error {
-		if err := m.outsideVolumes(dir.Path); err != nil {
+func (r *runtime) open(ctx context.Context, name string) (rootfs.File, error) {
+	file, err := r.files.Walk(ctx, r.workdir, name, func(dir rootfs.File) error {
+		if err := r.outsideVolumes(dir.Path); err != nil {
 			return err
 		}
-		return m.maySearch(dir, name)
+		return r.maySearch(dir, name)
 	})
 	switch {
 	case rootfs.LeadsNowhere(err):
@@ -180,5 +180,5 @@ func (m *machine) open(ctx context.Context, name string) (rootfs.File, error) {
 	case err != nil:
 		return file, err
 	}
-	return file, m.outsideVolumes(file.Path)
+	return file, r.outsideVolumes(file.Path)
 }
