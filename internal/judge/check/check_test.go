@@ -149,7 +149,9 @@ func TestLaunchers(t *testing.T) {
 		"sh,-c,/opt/$APP":               "starts /usr/bin/sh",
 		"sh,-c,/none --flag":            `doubt: its shell command names "/none"`,
 		"sh,-c":                         "starts /usr/bin/sh",
-		"sh,/script,-c,wrong":           "starts /usr/bin/sh",
+		"sh,/etc/passwd,-c,wrong":       "starts /usr/bin/sh",
+		"sh,-e,/none.sh":                `doubt: its shell is given the script "/none.sh"`,
+		"tini,--,sh,none.sh":            `doubt: its shell is given the script "none.sh"`,
 		"sh,-o,pipefail,-c,wrong | cat": isWrong,
 	} {
 		want(t, line, verdict(t, cmd(strings.Split(line, ",")...)), prefix)

@@ -58,11 +58,23 @@ func (r *runtime) handOver(ctx context.Context, argv []string) error {
 	return nil
 }
 
-// shell checks the first command of sh -c, if that is a program in the
+// shell follows a shell to its command or its script.
+func (r *runtime) shell(ctx context.Context, args []string) error {
+	operand, isCommand := shellOperand(args)
+	if isCommand || operand == "" {
+		return r.shellCommand(ctx, strings.TrimSpace(operand))
+	}
+	script, err := r.open(ctx, operand)
+	if err == nil && script.Node == nil {
+		r.found.Doubt = fmt.Sprintf("its shell is given the script %.300q, which is not in the image", operand)
+	}
+	return err
+}
+
+// shellCommand checks the first command of sh -c, if that is a program in the
 // image. Any other word may be a builtin, a variable or a keyword, so nothing
 // else counts against it.
-func (r *runtime) shell(ctx context.Context, args []string) error {
-	line := strings.TrimSpace(commandString(args))
+func (r *runtime) shellCommand(ctx context.Context, line string) error {
 	if end := strings.IndexAny(line, ";&|\n"); end >= 0 {
 		line = line[:end]
 	}
@@ -99,21 +111,18 @@ func (r *runtime) shell(ctx context.Context, args []string) error {
 	return err
 }
 
-// commandString returns what follows a shell's options if -c is among them.
-func commandString(args []string) string {
-	isCommand := false
+// shellOperand returns the first argument after a shell's options. With -c among them it is a command, and else a script.
+func shellOperand(args []string) (operand string, isCommand bool) {
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		switch {
 		case strings.HasPrefix(arg, "--"):
-		case strings.HasPrefix(arg, "-"):
+		case strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "+"):
 			isCommand = isCommand || strings.Contains(arg, "c")
 			i += strings.Count(arg, "o") // each takes a name, such as pipefail
-		case isCommand:
-			return arg
 		default:
-			return ""
+			return arg, isCommand
 		}
 	}
-	return ""
+	return "", false
 }

@@ -44,7 +44,7 @@ func (r *runtime) link(ctx context.Context, program, loader rootfs.File) error {
 		needer := queue[0]
 		l.addRunPath(needer)
 		for _, name := range needer.Program.Libraries {
-			if seen[name] || driverLibrary.MatchString(name) || l.isMusl && muslLibrary.MatchString(name) {
+			if seen[name] || l.isMusl && muslLibrary.MatchString(name) {
 				continue
 			}
 			seen[name] = true
@@ -125,6 +125,8 @@ func (l *linker) find(ctx context.Context, needer rootfs.File, name string) (roo
 		hint = "put a readable one for this architecture in /usr/lib, or name its directory in LD_LIBRARY_PATH"
 	}
 	switch {
+	case driverLibrary.MatchString(name):
+		l.found.Doubt = lack + ", so a GPU runtime must bring it"
 	case unknown != "":
 		l.found.Doubt = fmt.Sprintf("%s, unless it is at %.300s", lack, unknown)
 	case l.libraryPath != "" && len(elsewhere) == 0:

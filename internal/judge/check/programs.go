@@ -72,8 +72,15 @@ func Programs(ctx context.Context, listed platform.Platform, config v1.Config, f
 	}
 	for _, layer := range layers {
 		for _, program := range layer.foreign {
-			if err := s.check(ctx, layer, program); err != nil {
+			if s.isMeant(layer, program) {
+				continue
+			}
+			now, err := s.files.Find(ctx, program.Path)
+			if err != nil {
 				return err
+			}
+			if now.Node == program.Node { // no later layer has replaced or removed it
+				return s.refuse(ctx, program)
 			}
 		}
 	}
@@ -116,17 +123,8 @@ func (s *survey) classify(l *rootfs.Listing) layerPrograms {
 	return found
 }
 
-func (s *survey) check(ctx context.Context, layer layerPrograms, program rootfs.File) error {
-	if s.isMeant(layer, program) {
-		return nil
-	}
-	now, err := s.files.Find(ctx, program.Path)
-	if err != nil {
-		return err
-	}
-	if now.Node != program.Node { // a later layer has replaced or removed it
-		return nil
-	}
+// refuse returns the error for a foreign program, or nil if the image has an emulator.
+func (s *survey) refuse(ctx context.Context, program rootfs.File) error {
 	for _, pattern := range emulators {
 		found, err := s.files.FilesCalled(ctx, pattern)
 		if err != nil {

@@ -2,8 +2,6 @@ package rootfs
 
 import (
 	"context"
-	"path"
-	"slices"
 	"strings"
 )
 
@@ -14,7 +12,6 @@ type View struct {
 	opened []*Listing // from the top
 	bulk   Bulk
 	effort effort
-	named  map[string][]string // the paths with each last part, once that has been asked
 }
 
 // View returns a new view of f.
@@ -105,54 +102,4 @@ func (l *Listing) hides(name string) bool {
 		}
 	}
 	return false
-}
-
-// FilesCalled returns the programs and libraries in any directory that have the
-// given name, or that links of that name lead to. One * in the name matches any text.
-func (v *View) FilesCalled(ctx context.Context, pattern string) ([]File, error) {
-	if err := v.indexNames(ctx); err != nil {
-		return nil, err
-	}
-	paths := v.named[pattern]
-	if prefix, suffix, ok := strings.Cut(pattern, "*"); ok {
-		if err := v.effort.spend(len(v.named) * stepEffort); err != nil {
-			return nil, err
-		}
-		paths = nil
-		for name, list := range v.named {
-			if strings.HasPrefix(name, prefix) && strings.HasSuffix(name, suffix) {
-				paths = append(paths, list...)
-			}
-		}
-	}
-	var found []File
-	for _, name := range slices.Sorted(slices.Values(paths)) {
-		file, err := v.Find(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		if file.Is(Regular) && file.Program != nil {
-			found = append(found, file)
-		}
-	}
-	return found, nil
-}
-
-func (v *View) indexNames(ctx context.Context) error {
-	if v.named != nil {
-		return nil
-	}
-	v.named = map[string][]string{}
-	for depth := range v.layers {
-		l, err := v.open(ctx, depth)
-		if err != nil {
-			return err
-		}
-		for name, node := range l.Nodes {
-			if node.Program != nil || node.Link != "" {
-				v.named[path.Base(name)] = append(v.named[path.Base(name)], name)
-			}
-		}
-	}
-	return nil
 }
