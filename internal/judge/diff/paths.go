@@ -60,13 +60,19 @@ func (c *comparison) paths(ctx context.Context) error {
 	return nil
 }
 
+const ownerWrites = 0o200
+
 // path compares two entries of one kind.
 func (c *comparison) path(ctx context.Context, name string, theirs, ours rootfs.Entry) error {
 	if theirs.Kind == rootfs.Symlink { // a link's own mode and owner do nothing
 		c.differ(Paths, name, "link", theirs.Link, ours.Link)
 		return nil
 	}
-	c.differ(Paths, name, "mode", fmt.Sprintf("%04o", theirs.Mode), fmt.Sprintf("%04o", ours.Mode))
+	note := c.differ
+	if theirs.UID == 0 && ours.UID == 0 && theirs.Mode^ours.Mode == ownerWrites { // root writes without it, and ko leaves it out
+		note = c.expect
+	}
+	note(Paths, name, "mode", fmt.Sprintf("%04o", theirs.Mode), fmt.Sprintf("%04o", ours.Mode))
 	c.differ(Paths, name, "owner", fmt.Sprintf("%d:%d", theirs.UID, theirs.GID), fmt.Sprintf("%d:%d", ours.UID, ours.GID))
 	c.differ(Paths, name, "capabilities", theirs.Capabilities.String(), ours.Capabilities.String())
 	if theirs.Kind != rootfs.Regular || sameOrigin(c.theirs, theirs, c.ours, ours) {

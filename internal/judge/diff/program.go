@@ -16,6 +16,7 @@ import (
 type program struct {
 	*buildinfo.BuildInfo
 	symbols string // what a debugger would find
+	linking string
 }
 
 // readProgram returns nil for any other file.
@@ -28,7 +29,10 @@ func readProgram(file io.ReaderAt) *program {
 	if err != nil {
 		return nil
 	}
-	p := &program{BuildInfo: info, symbols: "stripped"}
+	p := &program{BuildInfo: info, symbols: "stripped", linking: "static"}
+	if sections.Section(".interp") != nil {
+		p.linking = "dynamic"
+	}
 	switch {
 	case sections.Section(".debug_info") != nil || sections.Section(".zdebug_info") != nil:
 		p.symbols = "with debug information"
@@ -65,6 +69,7 @@ func (c *comparison) programs(name string, theirs, ours *program) {
 		c.differ(Programs, name, "main package", theirs.Path, ours.Path)
 	}
 	c.differ(Programs, name, "symbols", theirs.symbols, ours.symbols)
+	c.differ(Programs, name, "linking", theirs.linking, ours.linking)
 	c.expect(Programs, name, "Go", theirs.GoVersion, ours.GoVersion)
 	c.expect(Programs, name, "module version", theirs.Main.Version, ours.Main.Version)
 	if len(theirs.Settings) == 0 {

@@ -40,7 +40,7 @@ type Report struct {
 	Same        bool         `json:"same"`     // but for Expected
 	Compared    []string     `json:"compared"` // the platforms that both have
 	Differences []Difference `json:"differences"`
-	Expected    []Difference `json:"expected"`  // those of version and time, and of a program's bytes
+	Expected    []Difference `json:"expected"`  // those of version and time, of a program's bytes, and of root's own write bit
 	Unchecked   []string     `json:"unchecked"` // what the published image does not tell
 }
 
