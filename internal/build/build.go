@@ -9,6 +9,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/multimage-build/multimage/internal/build/disk"
 	"github.com/multimage-build/multimage/internal/build/dockerbase"
 	"github.com/multimage-build/multimage/internal/build/gobuild"
 	"github.com/multimage-build/multimage/internal/build/image"
@@ -113,10 +114,7 @@ func (b *Builder) assemble(ctx context.Context, t preparedTarget, draft *image.D
 	if err := b.addLicenses(ctx, t, draft); err != nil {
 		return ArchImage{}, err
 	}
-	finished, err := draft.Finish(ctx, func(binary config.Binary) (file, fingerprint string) {
-		file = t.request.Output(binary)
-		return file, gobuild.Fingerprint(jobs, file)
-	})
+	finished, err := draft.Finish(ctx, func(binary config.Binary) *disk.File { return compiledFile(jobs, t.request.Output(binary)) })
 	if err != nil {
 		return ArchImage{}, err
 	}
@@ -127,6 +125,11 @@ func (b *Builder) assemble(ctx context.Context, t preparedTarget, draft *image.D
 	}
 	built.Attestations, err = attestations(ctx, t, finished)
 	return built, err
+}
+
+// compiledFile returns a binary that one of jobs has made. The lock on the output directory keeps it as it is.
+func compiledFile(jobs []*gobuild.Job, path string) *disk.File {
+	return &disk.File{Path: path, Fingerprint: gobuild.Fingerprint(jobs, path)}
 }
 
 // join gives each planned image its own among archs, which are in the same order, and their index.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"maps"
 	"runtime"
-	"slices"
 
+	"github.com/multimage-build/multimage/internal/build/disk"
 	"github.com/multimage-build/multimage/internal/build/gobuild"
 	"github.com/multimage-build/multimage/internal/build/output"
 	"github.com/multimage-build/multimage/internal/config"
@@ -69,7 +69,9 @@ func (b *Builder) Dist(ctx context.Context) ([]DistFile, error) {
 	var made, compiled []string
 	for _, d := range downloads {
 		made = append(made, d.made)
-		compiled = slices.AppendSeq(compiled, maps.Values(d.outputs))
+		for _, binary := range d.outputs {
+			compiled = append(compiled, binary.Path)
+		}
 	}
 	if err := b.output.ClaimDist(ctx, made); err != nil {
 		return nil, err
@@ -79,13 +81,13 @@ func (b *Builder) Dist(ctx context.Context) ([]DistFile, error) {
 		if err := c.waitForAll(ctx, r); err != nil {
 			return err
 		}
-		if err := b.writeArchives(ctx, downloads); err != nil {
+		if err := b.packArchives(ctx, downloads, c.jobs); err != nil {
 			return err
 		}
 		if err := b.inputs.Unchanged(ctx); err != nil {
 			return err
 		}
-		placed, err = b.output.PlaceDist(made, compiled)
+		placed, err = b.output.PlaceDist(ctx, made, compiled)
 		return err
 	})
 	if err != nil {
@@ -100,7 +102,7 @@ func (b *Builder) Dist(ctx context.Context) ([]DistFile, error) {
 
 // compiledFor returns each target that has a download, image by image.
 func (b *Builder) compiledFor(downloads []download) (list []compiledTarget) {
-	outputs := map[*config.Target]map[string]string{}
+	outputs := map[*config.Target]map[string]*disk.File{}
 	for _, img := range b.project.Images {
 		for _, d := range downloads {
 			t := d.target
@@ -108,7 +110,7 @@ func (b *Builder) compiledFor(downloads []download) (list []compiledTarget) {
 				continue
 			}
 			if outputs[t.Target] == nil {
-				outputs[t.Target] = map[string]string{}
+				outputs[t.Target] = map[string]*disk.File{}
 				task := b.session.Console.Task(t.Name, t.System())
 				list = append(list, compiledTarget{Target: t.Target, request: gobuild.Request{GOOS: t.OS.Value}, task: task})
 			}
@@ -118,19 +120,21 @@ func (b *Builder) compiledFor(downloads []download) (list []compiledTarget) {
 	for i, c := range list {
 		own, narrowed := outputs[c.Target], *c.Target
 		// Another image may have the download of some of its binaries.
-		narrowed.Binaries = lists.Filter(c.Binaries, func(binary config.Binary) bool { return own[binary.Dir] != "" })
+		narrowed.Binaries = lists.Filter(c.Binaries, func(binary config.Binary) bool { return own[binary.Dir] != nil })
 		list[i].Target, list[i].request.Target = &narrowed, &narrowed
-		list[i].request.Output = func(binary config.Binary) string { return own[binary.Dir] }
+		list[i].request.Output = func(binary config.Binary) string { return own[binary.Dir].Path }
 	}
 	return list
 }
 
-func (b *Builder) writeArchives(ctx context.Context, downloads []download) error {
-	packing := parallel.NewLimit(runtime.GOMAXPROCS(0))
-	return parallel.Each(ctx, downloads, func(ctx context.Context, d download) error {
+func (b *Builder) packArchives(ctx context.Context, downloads []download, jobs []*gobuild.Job) error {
+	return parallel.EachAtMost(ctx, runtime.GOMAXPROCS(0), downloads, func(ctx context.Context, d download) error {
 		if d.archive == nil {
 			return nil
 		}
-		return packing.Do(ctx, func() error { return d.archive.Write(ctx, d.made) })
+		for _, binary := range d.outputs {
+			binary.Fingerprint = gobuild.Fingerprint(jobs, binary.Path)
+		}
+		return b.output.Pack(ctx, *d.archive, d.made)
 	})
 }

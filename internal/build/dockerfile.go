@@ -47,11 +47,14 @@ func (b *Builder) findDockerfileBase(ctx context.Context, t plannedTarget) (prep
 	return preparedTarget{plannedTarget: t, pending: &pendingBase{key: key, engine: chosen}}, err
 }
 
+// cachedBase returns the base that was built for key, if all of it is undamaged.
 func (b *Builder) cachedBase(ctx context.Context, key string) (*image.Stored, bool) {
 	if b.session.Host.RefreshBases {
 		return nil, false
 	}
-	return dockerbase.Cached(ctx, b.session.Cache, key)
+	stored, ok := cache.Load[*image.Stored](b.session.Cache, key)
+	isLost := func(layer v1.Descriptor) bool { return !b.session.Cache.Has(ctx, layer) }
+	return stored, ok && !slices.ContainsFunc(stored.Layers, isLost)
 }
 
 func (b *Builder) pinFrom(ctx context.Context, t *config.Target, from *dockerbase.From) error {
@@ -147,14 +150,15 @@ func (b *Builder) buildBase(ctx context.Context, t preparedTarget, turns paralle
 	if ok { // by the run that held the lock
 		return stored, nil
 	}
-	builder := dockerbase.Builder{
-		Cache: b.session.Cache, Registry: b.session.Registry, Assembler: b.assembler, Scratch: scratch, Fresh: b.session.Host.RefreshBases,
-	}
+	builder := dockerbase.Builder{Registry: b.session.Registry, Assembler: b.assembler, Scratch: scratch, Fresh: b.session.Host.RefreshBases}
 	err := turns.Do(ctx, func() (err error) {
 		t.task.Step("building " + t.Base.String() + " with " + t.pending.engine.String())
 		stored, err = builder.Build(ctx, t.pending.engine, t.Recipe, b.countLayers(ctx, t.Recipe.Base))
 		return err
 	})
+	if err == nil {
+		cache.Store(b.session.Cache, t.pending.key, stored)
+	}
 	return stored, err
 }
 

@@ -9,20 +9,22 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/multimage-build/multimage/internal/build/disk"
 	"github.com/multimage-build/multimage/internal/build/gobuild"
 	"github.com/multimage-build/multimage/internal/build/image"
 	"github.com/multimage-build/multimage/internal/build/output"
 	"github.com/multimage-build/multimage/internal/config"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // A download is a file of dist that has yet to be made.
 type download struct {
 	config.Download
 	target  config.DistTarget
-	made    string            // where it waits until all are made
-	outputs map[string]string // where each binary is compiled to, by its folder
-	archive *output.Archive   // nil for a bare binary
-	recipe  string            // all that decides its content
+	made    string                // where it waits until all are made
+	outputs map[string]*disk.File // where each binary is compiled to, by its folder
+	archive *output.Archive       // nil for a bare binary
+	recipe  string                // all that decides its content
 }
 
 // planDownloads plans every file of dist, sorted by name. Two images may share one that is the same.
@@ -76,17 +78,18 @@ func (b *Builder) clash(first, second download) error {
 }
 
 func (b *Builder) planDownload(ctx context.Context, t config.DistTarget, described config.Download) (download, error) {
-	d := download{Download: described, target: t, made: b.output.MadeForDist(t.Target, described.Name.Value), outputs: map[string]string{}}
+	d := download{Download: described, target: t, made: b.output.MadeForDist(t.Target, described.Name.Value), outputs: map[string]*disk.File{}}
 	for _, binary := range d.Binaries {
 		command, err := gobuild.NewCommand(t.Target, t.OS.Value, binary.Dir)
 		if err != nil {
 			return d, err
 		}
 		d.recipe += fmt.Sprintf("%q %q %q %q\n", t.System(), binary.Dir, command.Settings, command.Flags)
-		d.outputs[binary.Dir] = d.made
+		path := d.made
 		if d.Archive != nil {
-			d.outputs[binary.Dir] = b.output.MadeForDist(t.Target, "."+binary.Name+"-"+t.OS.Value)
+			path = b.output.MadeForDist(t.Target, "."+binary.Name+"-"+t.OS.Value)
 		}
+		d.outputs[binary.Dir] = &disk.File{Path: path}
 	}
 	if d.Archive == nil {
 		return d, nil
@@ -97,11 +100,8 @@ func (b *Builder) planDownload(ctx context.Context, t config.DistTarget, describ
 	return d, err
 }
 
-func namesOf(members []image.File) (names []string) {
-	for _, member := range members {
-		names = append(names, member.Name)
-	}
-	return names
+func namesOf(members []image.File) []string {
+	return lists.Map(members, func(member image.File) string { return member.Name })
 }
 
 // archiveMembers lists the binaries, the files and the folders that hold them, sorted by name.

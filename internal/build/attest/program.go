@@ -5,15 +5,13 @@ import (
 	"context"
 	"debug/buildinfo"
 	"fmt"
-	"io"
-	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/multimage-build/multimage/internal/build/disk"
 )
 
 // A Program is a Go binary in the image.
@@ -25,18 +23,12 @@ type Program struct {
 
 // ReadProgram reads the binary in file, which the image has at path.
 func ReadProgram(ctx context.Context, file, path string) (Program, error) {
-	f, err := os.Open(file)
-	if err != nil {
-		return Program{}, err
-	}
-	defer f.Close()
-	info, err := buildinfo.Read(f)
+	info, err := buildinfo.ReadFile(file)
 	if err != nil {
 		return Program{}, fmt.Errorf("reading the build information of %s: %w", path, err)
 	}
-	sum := oci.NewDigester()
-	_, err = io.Copy(sum, oci.Interruptible(ctx, f))
-	return Program{Path: path, Digest: sum.Digest(), Info: info}, err
+	sum, err := disk.SumOf(ctx, file)
+	return Program{Path: path, Digest: sum.Digest, Info: info}, err
 }
 
 // A module is code that was linked in. One from a folder has no version.

@@ -13,28 +13,12 @@ import (
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 	"github.com/multimage-build/multimage/internal/store/archive"
-	"github.com/multimage-build/multimage/internal/store/cache"
 	"github.com/multimage-build/multimage/internal/store/registry"
 	"github.com/multimage-build/multimage/internal/sys/proc"
 )
 
-// Cached returns the base that was built for key, if all of it is undamaged.
-func Cached(ctx context.Context, c *cache.Cache, key string) (*image.Stored, bool) {
-	stored, ok := cache.Load[*image.Stored](c, key)
-	if !ok {
-		return nil, false
-	}
-	for _, layer := range stored.Layers {
-		if !c.Has(ctx, layer) {
-			return nil, false
-		}
-	}
-	return stored, true
-}
-
-// A Builder runs engines and keeps what they make.
+// A Builder runs engines, and packs what they make.
 type Builder struct {
-	Cache     *cache.Cache
 	Assembler *image.Assembler
 	Registry  *registry.Client
 	Scratch   string
@@ -51,15 +35,10 @@ func (b Builder) Build(ctx context.Context, engine Engine, r *Recipe, inherited 
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	files := filepath.Join(dir, contextName)
-	if err := os.Mkdir(files, 0o755); err != nil {
+	if err := copyContext(ctx, r.Context, filepath.Join(dir, contextName)); err != nil {
 		return nil, err
 	}
 	if err := os.WriteFile(filepath.Join(dir, dockerfileName), []byte(r.pinned()), 0o666); err != nil {
-		return nil, err
-	}
-	key, err := r.key(ctx, files) // anew, in case a file has been edited since
-	if err != nil {
 		return nil, err
 	}
 	// The engine reads this in place of any ignore file among the copies. Buildah
@@ -88,7 +67,6 @@ func (b Builder) Build(ctx context.Context, engine Engine, r *Recipe, inherited 
 	if err != nil {
 		return nil, fmt.Errorf("reading what %s made of %s: %w", engine, r.target.Base, err)
 	}
-	cache.Store(b.Cache, key, stored)
 	return stored, nil
 }
 

@@ -3,7 +3,6 @@ package dockerbase
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -12,10 +11,8 @@ import (
 	"strings"
 	"time"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-
+	"github.com/multimage-build/multimage/internal/build/disk"
 	"github.com/multimage-build/multimage/internal/build/image"
-	"github.com/multimage-build/multimage/internal/oci"
 )
 
 // knownPart returns a source as a pattern in the context. Where only the engine
@@ -29,62 +26,39 @@ func knownPart(source string) string {
 	return path.Clean("/" + source)[1:]
 }
 
-// digestContext hashes files, and copies them into the folder copyTo unless that is "".
-func digestContext(ctx context.Context, files []image.File, copyTo string) (v1.Hash, error) {
-	all := oci.NewDigester()
+// copyContext makes the folder dir, and copies files into it with fixed modes and times.
+func copyContext(ctx context.Context, files []image.File, dir string) error {
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
 	for _, f := range files {
-		to := ""
-		if copyTo != "" {
-			to = filepath.Join(copyTo, filepath.FromSlash(f.Name))
+		if err := copyFile(ctx, f, filepath.Join(dir, filepath.FromSlash(f.Name))); err != nil {
+			return err
 		}
-		content, err := readEntry(ctx, f, to)
-		if err != nil {
-			return v1.Hash{}, err
-		}
-		_, _ = fmt.Fprintf(all, "%q %s %q\n", f.Name, f.Mode, content)
 	}
 	for _, f := range files { // last, since a new member changes a folder's time
-		if copyTo == "" || f.Mode.Type() == fs.ModeSymlink {
+		if f.Mode.Type() == fs.ModeSymlink {
 			continue
 		}
-		to := filepath.Join(copyTo, filepath.FromSlash(f.Name))
+		to := filepath.Join(dir, filepath.FromSlash(f.Name))
 		if err := errors.Join(os.Chmod(to, f.Mode.Perm()), os.Chtimes(to, time.Time{}, time.Unix(0, 0))); err != nil {
-			return v1.Hash{}, err
+			return err
 		}
 	}
-	return all.Digest(), nil
+	return nil
 }
 
-// readEntry returns a file's digest or a link's target, and makes a copy at to
-// unless that is "".
-func readEntry(ctx context.Context, file image.File, to string) (content string, err error) {
-	switch file.Mode.Type() {
+func copyFile(ctx context.Context, f image.File, to string) error {
+	switch f.Mode.Type() {
 	case fs.ModeDir:
-		if to != "" {
-			err = os.Mkdir(to, 0o755)
-		}
-		return "", err
+		return os.Mkdir(to, 0o755)
 	case fs.ModeSymlink:
-		if to != "" {
-			err = os.Symlink(file.Link, to)
-		}
-		return file.Link, err
+		return os.Symlink(f.Link, to)
 	}
-	f, err := os.Open(file.Content)
+	copied, err := os.Create(to)
 	if err != nil {
-		return "", err
+		return err
 	}
-	defer f.Close()
-	sum := oci.NewDigester()
-	var w io.Writer = sum
-	if to != "" {
-		copied, createErr := os.Create(to)
-		if createErr != nil {
-			return "", createErr
-		}
-		defer func() { err = errors.Join(err, copied.Close()) }()
-		w = io.MultiWriter(sum, copied)
-	}
-	_, err = io.Copy(w, oci.Interruptible(ctx, f))
-	return sum.Digest().Hex, err
+	err = f.Content.Read(ctx, func(_ int64, content io.Reader) error { return disk.Copy(copied, content) })
+	return errors.Join(err, copied.Close())
 }

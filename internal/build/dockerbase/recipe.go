@@ -119,11 +119,8 @@ func newFrom(file string, u use) *From {
 
 // Key names everything that the base depends on. It reads the files that the
 // Dockerfile can, so call it once Images have their digests.
-func (r *Recipe) Key(ctx context.Context) (string, error) { return r.key(ctx, "") }
-
-// key also copies the files into the folder copyTo, unless that is "".
-func (r *Recipe) key(ctx context.Context, copyTo string) (string, error) {
-	files, err := digestContext(ctx, r.Context, copyTo)
+func (r *Recipe) Key(ctx context.Context) (string, error) {
+	files, err := image.DigestOf(ctx, r.Context)
 	if err != nil {
 		return "", err
 	}

@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/multimage-build/multimage/internal/build/disk"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/capability"
 	"github.com/multimage-build/multimage/internal/oci/rootfs"
@@ -26,8 +26,7 @@ type entry struct {
 	uid, gid     int
 	link         string
 	capabilities uint64
-	source       string // the file that holds its content, if data does not
-	fingerprint  string // names the content of source, if that is known without reading it
+	source       *disk.File // holds its content, if data does not
 	data         []byte
 }
 
@@ -40,20 +39,16 @@ func (p plan) paths() []string { return slices.Sorted(maps.Keys(p)) }
 func writeArchive(ctx context.Context, w io.Writer, p plan) (*rootfs.Listing, error) {
 	whole := oci.NewDigester()
 	buffered := bufio.NewWriterSize(io.MultiWriter(whole, w), 64<<10)
-	archive, listing, buffer := tar.NewWriter(buffered), rootfs.NewListing(), make([]byte, 128<<10)
+	archive, listing := tar.NewWriter(buffered), rootfs.NewListing()
 	for _, path := range p.paths() {
-		err := p[path].open(path, func(h *tar.Header, content io.Reader) error {
+		err := p[path].open(ctx, path, func(h *tar.Header, content io.Reader) error {
 			if err := archive.WriteHeader(h); err != nil {
 				return err
 			}
-			content = oci.Interruptible(ctx, content)
 			if err := listing.Add(h, io.TeeReader(content, archive)); err != nil {
 				return err
 			}
-			if _, err := io.CopyBuffer(archive, content, buffer); err != nil {
-				return err
-			}
-			return archive.Flush() // fails if the file shrank
+			return disk.Copy(archive, content)
 		})
 		if err != nil {
 			return nil, fmt.Errorf("adding %s: %w", path, err)
@@ -70,7 +65,7 @@ func writeArchive(ctx context.Context, w io.Writer, p plan) (*rootfs.Listing, er
 }
 
 // open calls use with the entry's header and content.
-func (e entry) open(path string, use func(*tar.Header, io.Reader) error) error {
+func (e entry) open(ctx context.Context, path string, use func(*tar.Header, io.Reader) error) error {
 	h := &tar.Header{
 		Typeflag: tar.TypeReg, Name: strings.TrimPrefix(path, "/"), Mode: e.mode, Uid: e.uid, Gid: e.gid,
 		Size: int64(len(e.data)), ModTime: time.Unix(0, 0), Format: tar.FormatPAX,
@@ -84,18 +79,11 @@ func (e entry) open(path string, use func(*tar.Header, io.Reader) error) error {
 	if e.capabilities != 0 {
 		h.PAXRecords = map[string]string{capability.PAXRecord: capability.Set(e.capabilities).Attribute()}
 	}
-	if e.source == "" {
+	if e.source == nil {
 		return use(h, bytes.NewReader(e.data))
 	}
-	f, err := os.Open(e.source)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	h.Size = info.Size()
-	return use(h, f)
+	return e.source.Read(ctx, func(size int64, content io.Reader) error {
+		h.Size = size
+		return use(h, content)
+	})
 }

@@ -42,9 +42,9 @@ func compress(w io.Writer, fill func(io.Writer) error) (err error) {
 	return nil
 }
 
-// compressorVersion is part of a layer's key: another version may pack the
-// same content into other bytes.
-var compressorVersion = sync.OnceValue(func() (lines string) {
+// CompressorVersion is part of the key of whatever is packed: another
+// version may pack the same content into other bytes.
+var CompressorVersion = sync.OnceValue(func() (lines string) {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range info.Deps {
 			if strings.HasPrefix(module.Path, "github.com/klauspost/") {

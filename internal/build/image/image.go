@@ -13,6 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/multimage-build/multimage/internal/build/disk"
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/judge/check"
@@ -33,7 +34,7 @@ const (
 type Assembler struct {
 	cache   *cache.Cache
 	packing parallel.Limit
-	layers  parallel.Memo[v1.Hash, *layer]
+	layers  parallel.Memo[string, *layer]
 	statics parallel.Memo[string, *Base]
 }
 
@@ -121,14 +122,13 @@ func (d *Draft) AddDocuments(ctx context.Context, what string, documents []Docum
 	return d.add(ctx, what, p.plan)
 }
 
-// Finish adds each binary, from the file that compiled names, as a layer of its
+// Finish adds each binary, from the file that compiled gives, as a layer of its
 // own. It returns the image only if that runs on its platform.
-func (d *Draft) Finish(ctx context.Context, compiled func(config.Binary) (file, fingerprint string)) (*oci.Image, error) {
+func (d *Draft) Finish(ctx context.Context, compiled func(config.Binary) *disk.File) (*oci.Image, error) {
 	t := d.target
 	for _, b := range t.Binaries {
 		p := newPlacer(d.files)
-		e := entry{kind: rootfs.Regular, mode: 0o755, capabilities: b.Capabilities}
-		e.source, e.fingerprint = compiled(b)
+		e := entry{kind: rootfs.Regular, mode: 0o755, capabilities: b.Capabilities, source: compiled(b)}
 		if err := p.put(ctx, b.Path, e); err != nil {
 			return nil, locate(b.Main, err)
 		}

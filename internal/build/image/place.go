@@ -34,13 +34,13 @@ func (p *placer) resolve(ctx context.Context, name string) (rootfs.File, error) 
 }
 
 // set plans e at a real path.
-func (p *placer) set(name string, e entry) error {
+func (p *placer) set(ctx context.Context, name string, e entry) error {
 	p.plan[name] = e
 	switch {
 	case e.kind != rootfs.Regular:
 		p.planned.Nodes[name] = &rootfs.Node{Kind: e.kind, Link: e.link}
 	case rootfs.ListsAccounts(name): // names of owners are looked up in it
-		return e.open(name, p.planned.Add)
+		return e.open(ctx, name, p.planned.Add)
 	default:
 		p.planned.Nodes[name] = someFile
 	}
@@ -77,7 +77,7 @@ func (p *placer) dir(ctx context.Context, name string) (string, error) {
 		if _, err := p.dir(ctx, path.Dir(file.Path)); err != nil {
 			return "", err
 		}
-		if err := p.set(file.Path, e); err != nil {
+		if err := p.set(ctx, file.Path, e); err != nil {
 			return "", err
 		}
 		if file.Node == nil {
@@ -109,7 +109,7 @@ func (p *placer) put(ctx context.Context, name string, e entry) error {
 			Hintf("end the path with / to put the file inside it")
 	}
 	p.created = append(p.created, resolved)
-	return p.set(resolved, e)
+	return p.set(ctx, resolved, e)
 }
 
 // copy plans a tree at the absolute path to.

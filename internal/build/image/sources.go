@@ -1,10 +1,17 @@
 package image
 
 import (
+	"context"
+	"fmt"
 	"io/fs"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/multimage-build/multimage/internal/build/disk"
 	"github.com/multimage-build/multimage/internal/config"
+	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/rootfs"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // A Tree is an item of files, with what its from: gives.
@@ -24,7 +31,17 @@ type File struct {
 	Name    string      // with slashes; a member's starts below its Source
 	Mode    fs.FileMode // the type, with 0644 or 0755
 	Link    string
-	Content string // the file on disk that holds its bytes
+	Content *disk.File // nil unless it is a regular file
+}
+
+// DigestOf names some files, with their modes and their content.
+func DigestOf(ctx context.Context, files []File) (v1.Hash, error) {
+	contents, err := disk.Keys(ctx, lists.Map(files, func(f File) *disk.File { return f.Content }))
+	sum := oci.NewDigester()
+	for i, f := range files {
+		_, _ = fmt.Fprintf(sum, "%q %s %q\n", f.Name, f.Mode, f.Link+contents[i])
+	}
+	return sum.Digest(), err
 }
 
 func (f File) entry() entry {

@@ -41,14 +41,11 @@ func (a *Assembler) Store(ctx context.Context, config v1.ConfigFile, layers []io
 			}
 			return nil
 		}
-		err := a.packing.Do(ctx, func() error {
-			desc, err := a.storeLayer(fill)
-			stored.Layers = append(stored.Layers, desc)
-			return err
-		})
+		packed, err := a.storeLayer(ctx, fill)
 		if err != nil {
 			return nil, err
 		}
+		stored.Layers = append(stored.Layers, packed)
 	}
 	return stored, nil
 }

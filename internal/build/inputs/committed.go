@@ -1,13 +1,14 @@
 package inputs
 
 import (
-	"cmp"
 	"context"
 	"io"
 
+	"github.com/multimage-build/multimage/internal/build/disk"
 	"github.com/multimage-build/multimage/internal/build/image"
 	"github.com/multimage-build/multimage/internal/config/git"
 	"github.com/multimage-build/multimage/internal/store/cache"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
@@ -45,15 +46,14 @@ func (c *committed) sources(ctx context.Context, p *pick) ([]image.Source, error
 			return p.sources, err
 		}
 		replace := func(f image.File) image.File {
-			f.Content = cmp.Or(stored[f.Content], f.Content)
+			if f.Content != nil && stored[f.Content.Path] != "" {
+				f.Content = &disk.File{Path: stored[f.Content.Path]}
+			}
 			return f
 		}
 		sources := make([]image.Source, len(p.sources))
 		for i, source := range p.sources {
-			sources[i].File = replace(source.File)
-			for _, member := range source.Members {
-				sources[i].Members = append(sources[i].Members, replace(member))
-			}
+			sources[i] = image.Source{File: replace(source.File), Members: lists.Map(source.Members, replace)}
 		}
 		return sources, nil
 	})

@@ -127,14 +127,16 @@ func TestKeyChangesExactlyWithWhatIsCopied(t *testing.T) {
 		sources := rapid.SliceOfN(rapid.SampledFrom(append([]string{"d", "d/e", "de"}, files...)), 1, 3).Draw(rt, "sources")
 		gap := rapid.SampledFrom([]string{" ", "\t", " \\\n", " \\\r\n# a\r\n\r\n "}).Draw(rt, "gap")
 		verb := rapid.SampledFrom([]string{"COPY", "add", "  Copy --link"}).Draw(rt, "verb")
-		r := recipeOf(target, "FROM scratch\n"+verb+gap+strings.Join(sources, gap)+gap+"/to/")
+		key := func() string {
+			return harness.Must(recipeOf(target, "FROM scratch\n"+verb+gap+strings.Join(sources, gap)+gap+"/to/").Key(t.Context()))
+		}
 		edited, copied := rapid.SampledFrom(files).Draw(rt, "edited"), false
 		for _, source := range sources {
 			copied = copied || strings.HasPrefix(edited+"/", source+"/")
 		}
-		before := harness.Must(r.Key(t.Context()))
+		before := key()
 		write(target, edited, string(harness.Must(os.ReadFile(target.Project.Abs(edited))))+"+")
-		if changed := harness.Must(r.Key(t.Context())) != before; changed != copied {
+		if changed := key() != before; changed != copied {
 			rt.Fatalf("the key changed: %v; the file is copied: %v", changed, copied)
 		}
 	})
@@ -148,8 +150,8 @@ func TestAnyTextStaysInTheContext(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		text := "FROM a\n" + strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 30).Draw(rt, "text"), "")
 		for _, f := range recipeOf(target, text).Context {
-			if !config.Within(target.Project.Abs("in"), f.Content) && !f.Mode.IsDir() {
-				rt.Fatalf("%q reads %s", text, f.Content)
+			if f.Content != nil && !config.Within(target.Project.Abs("in"), f.Content.Path) {
+				rt.Fatalf("%q reads %s", text, f.Content.Path)
 			}
 		}
 	})

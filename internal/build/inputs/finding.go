@@ -2,16 +2,16 @@ package inputs
 
 import (
 	"context"
-	"debug/elf"
 	"fmt"
 	"io"
 	"maps"
-	"os"
+	"runtime"
 	"slices"
 
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/config/git"
 	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
 // A finding is some of an image's inputs.
@@ -110,37 +110,29 @@ func (r *reader) fingerprint(ctx context.Context, first *config.Target, found []
 			readers[path]++
 		}
 	}
+	maps.DeleteFunc(files, func(path string, _ git.File) bool { return readers[path] < listed })
+	paths := slices.Sorted(maps.Keys(files))
+	lines, err := parallel.MapAtMost(ctx, runtime.GOMAXPROCS(0), paths, func(ctx context.Context, path string) (string, error) {
+		content, err := r.contentDigest(ctx, files[path])
+		return fmt.Sprintf("%q %s %q %s\n", r.project.Rel(path), files[path].Mode, files[path].Link, content), err
+	})
 	sum := oci.NewDigester()
 	build := first.Build
 	_, _ = fmt.Fprintf(sum, "commit %s\nversion %q\nldflags %q\ntags %q\nflags %q\nvars %q\nenv %q\n", r.project.Git.Commit,
 		first.Version.Value, build.LDFlags.Value, build.Tags, build.Flags, config.Strings(build.Vars), config.Strings(first.Env))
-	for _, path := range slices.Sorted(maps.Keys(files)) {
-		if readers[path] < listed {
-			continue
-		}
-		content, err := contentDigest(ctx, files[path])
-		if err != nil {
-			return "", err
-		}
-		_, _ = fmt.Fprintf(sum, "%q %s %q %s\n", r.project.Rel(path), files[path].Mode, files[path].Link, content)
+	for _, line := range lines {
+		_, _ = io.WriteString(sum, line)
 	}
-	return sum.Digest().String(), nil
+	return sum.Digest().String(), err
 }
 
-func contentDigest(ctx context.Context, f git.File) (string, error) {
+func (r *reader) contentDigest(ctx context.Context, f git.File) (string, error) {
 	if !f.Present() || !f.Mode.IsRegular() {
 		return "none", nil
 	}
-	file, err := os.Open(f.Path)
-	if err != nil {
-		return "", err
+	sum, err := r.contents.At(f.Path).Sum(ctx)
+	if sum.IsELF && !f.InCommit() {
+		return "program", err
 	}
-	defer file.Close()
-	magic := make([]byte, len(elf.ELFMAG))
-	if _, err := file.ReadAt(magic, 0); err == nil && string(magic) == elf.ELFMAG && !f.InCommit() {
-		return "program", nil
-	}
-	sum := oci.NewDigester()
-	_, err = io.Copy(sum, oci.Interruptible(ctx, file))
-	return sum.Digest().Hex, err
+	return sum.Digest.Hex, err
 }

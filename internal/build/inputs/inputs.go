@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/multimage-build/multimage/internal/build/disk"
 	"github.com/multimage-build/multimage/internal/build/dockerbase"
 	"github.com/multimage-build/multimage/internal/build/image"
 	"github.com/multimage-build/multimage/internal/config"
@@ -188,9 +189,7 @@ func (in *Inputs) Unchanged(ctx context.Context) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	names := slices.Sorted(maps.Keys(changed))
-	return fault.Failed.Errorf("no tag is written, since these inputs changed during the build:%s", fault.List(names)).
-		Hintf("run the same command again, and leave the checkout alone until it ends")
+	return disk.Changed(slices.Sorted(maps.Keys(changed)))
 }
 
 // touchedSince returns the files that are not as before: as they are now, or as they were if they are gone.
@@ -217,6 +216,7 @@ type reader struct {
 	compilations [][]config.Compilation // of each image
 	suspects     []git.File             // all that may make an input differ
 
+	contents disk.Set
 	picks    parallel.Memo[string, *pick]
 	modules  parallel.Memo[string, modules]
 	listings map[string]*listing

@@ -169,7 +169,11 @@ func (p *picker) take(f git.File, name string) (_ image.File, present bool) {
 		p.fail(p.at.Errorf("%s is what an earlier build left, not what this one makes", p.project.Rel(f.Path)).
 			Hintf("to put a program of this project in the image, list its main package under binaries"))
 	}
-	return image.File{Name: name, Mode: f.Mode, Link: f.Link, Content: f.Path}, f.Present()
+	taken := image.File{Name: name, Mode: f.Mode, Link: f.Link}
+	if f.Mode.IsRegular() {
+		taken.Content = p.contents.At(f.Path)
+	}
+	return taken, f.Present()
 }
 
 // finish returns the pick. mends says how to add an ignored file, and how to leave it out.

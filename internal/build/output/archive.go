@@ -6,18 +6,19 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/multimage-build/multimage/internal/build/disk"
 	"github.com/multimage-build/multimage/internal/build/image"
 	"github.com/multimage-build/multimage/internal/config"
-	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/multimage-build/multimage/internal/store/cache"
 	"github.com/multimage-build/multimage/internal/sys/atomicfile"
 )
 
@@ -29,8 +30,13 @@ type Archive struct {
 	Members []image.File // each after its folder
 }
 
-// Write writes the archive to a file.
-func (a Archive) Write(ctx context.Context, file string) error {
+// key names everything that decides the archive's bytes.
+func (a Archive) key(ctx context.Context) (string, error) {
+	members, err := image.DigestOf(ctx, a.Members)
+	return fmt.Sprintf("archive 1\n%s at %d\nmembers %s\n%s", a.Format, a.Time.Unix(), members, image.CompressorVersion()), err
+}
+
+func (a Archive) write(ctx context.Context, file string) error {
 	return atomicfile.Write(file, func(w io.Writer) error {
 		buffered, write := bufio.NewWriter(w), a.writeTar
 		if a.Format == config.FormatZip {
@@ -50,17 +56,12 @@ func (a Archive) writeTar(ctx context.Context, w io.Writer) error {
 			h.Typeflag = tar.TypeDir
 		case fs.ModeSymlink:
 			h.Typeflag, h.Linkname = tar.TypeSymlink, member.Link
-		default:
-			info, err := os.Stat(member.Content)
-			if err != nil {
-				return err
-			}
-			h.Typeflag, h.Size = tar.TypeReg, info.Size()
 		}
-		if err := archive.WriteHeader(h); err != nil {
-			return err
-		}
-		if err := copyContent(ctx, archive, member); err != nil {
+		err := readMember(ctx, member, "", func(size int64, content io.Reader) error {
+			h.Size = size
+			return cmp.Or(archive.WriteHeader(h), disk.Copy(archive, content))
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -79,15 +80,11 @@ func (a Archive) writeZip(ctx context.Context, w io.Writer) error {
 	for _, member := range a.Members {
 		h := &zip.FileHeader{Name: nameOf(member), Method: zip.Deflate, Modified: modified}
 		h.SetMode(modeOf(member))
-		content, err := archive.CreateHeader(h)
+		w, err := archive.CreateHeader(h)
 		if err != nil {
 			return err
 		}
-		if member.Mode.Type() == fs.ModeSymlink {
-			_, err = io.Copy(content, strings.NewReader(member.Link))
-		} else {
-			err = copyContent(ctx, content, member)
-		}
+		err = readMember(ctx, member, member.Link, func(_ int64, content io.Reader) error { return disk.Copy(w, content) })
 		if err != nil {
 			return err
 		}
@@ -112,15 +109,31 @@ func modeOf(member image.File) fs.FileMode {
 	return member.Mode.Perm()
 }
 
-func copyContent(ctx context.Context, w io.Writer, member image.File) error {
-	if !member.Mode.IsRegular() {
-		return nil
+// readMember calls use with the content of a regular file, and with otherwise for any other member.
+func readMember(ctx context.Context, member image.File, otherwise string, use func(size int64, content io.Reader) error) error {
+	if member.Content == nil {
+		return use(int64(len(otherwise)), strings.NewReader(otherwise))
 	}
-	f, err := os.Open(member.Content)
+	return member.Content.Read(ctx, use)
+}
+
+// Pack leaves the archive at file. One that is there already, to the last byte, is kept.
+func (d Dir) Pack(ctx context.Context, a Archive, file string) error {
+	key, err := a.key(ctx)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	_, err = io.Copy(w, oci.Interruptible(ctx, f))
+	if packed, ok := cache.Load[string](d.session.Cache, key); ok {
+		if sum, _ := d.checksumOf(ctx, file); sum.SHA256 == packed {
+			return nil
+		}
+	}
+	if err := a.write(ctx, file); err != nil {
+		return err
+	}
+	sum, err := d.checksumOf(ctx, file)
+	if err == nil {
+		cache.Store(d.session.Cache, key, sum.SHA256)
+	}
 	return err
 }

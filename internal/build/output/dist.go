@@ -2,19 +2,19 @@ package output
 
 import (
 	"context"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
-	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 	"github.com/multimage-build/multimage/internal/sys/atomicfile"
 	"github.com/multimage-build/multimage/internal/sys/lists"
+	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
 const (
@@ -24,33 +24,6 @@ const (
 	// This file in distWorkDir has the checksum of each file that was put in distDir.
 	distRecord = "placed"
 )
-
-// A Checksum describes a file of dist.
-type Checksum struct {
-	Name, SHA256 string
-	Size         int64
-}
-
-func (c Checksum) line() string { return c.SHA256 + "  " + c.Name + "\n" }
-
-func lines(list []Checksum) []byte {
-	var text []byte
-	for _, c := range list {
-		text = append(text, c.line()...)
-	}
-	return text
-}
-
-func checksumOf(file string) (Checksum, error) {
-	f, err := os.Open(file)
-	if err != nil {
-		return Checksum{}, err
-	}
-	defer f.Close()
-	sum := oci.NewDigester()
-	_, err = io.Copy(sum, f)
-	return Checksum{Name: filepath.Base(file), SHA256: sum.Digest().Hex, Size: sum.Size}, err
-}
 
 // DistPath returns where people find the file called name.
 func (d Dir) DistPath(name string) string { return d.project.Output(distDir, name) }
@@ -72,15 +45,13 @@ func (d Dir) allMade() (files []string) {
 }
 
 // ownFiles returns the files in distDir that are as multimage left them, by name.
-func (d Dir) ownFiles() (own []Checksum) {
+func (d Dir) ownFiles(ctx context.Context) (own []Checksum) {
+	ctx = context.WithoutCancel(ctx) // a file that was not read would be disowned
 	compiled := map[string][]string{}
 	for _, file := range d.allMade() {
 		compiled[filepath.Base(file)] = append(compiled[filepath.Base(file)], file)
 	}
-	record, err := os.ReadFile(d.recordPath())
-	if err != nil {
-		record = d.impliedRecord(compiled)
-	}
+	record, _ := os.ReadFile(d.recordPath())
 	recorded := slices.Collect(strings.Lines(string(record)))
 	entries, _ := os.ReadDir(d.project.Output(distDir))
 	for _, entry := range entries {
@@ -88,42 +59,18 @@ func (d Dir) ownFiles() (own []Checksum) {
 		if !entry.Type().IsRegular() || compiled[name] == nil && name != config.ChecksumFile {
 			continue
 		}
-		sum, err := checksumOf(d.DistPath(name))
+		sum, err := d.checksumOf(ctx, d.DistPath(name))
 		isLinked := func(file string) bool { return atomicfile.Linked(file, d.DistPath(name)) }
 		if err == nil && (slices.Contains(recorded, sum.line()) || slices.ContainsFunc(compiled[name], isLinked)) {
 			own = append(own, sum)
 		}
 	}
 	// Checksums of exactly our binaries are ours, whatever the record says.
-	sums, err := checksumOf(d.DistPath(config.ChecksumFile))
+	sums, err := d.checksumOf(ctx, d.DistPath(config.ChecksumFile))
 	if err == nil && len(own) > 0 && sums.SHA256 == checksumOfList(lines(own)).SHA256 {
 		own = append(own, sums)
 	}
 	return own
-}
-
-// impliedRecord stands in for a missing record: checksums that list nothing but
-// what was compiled here were written here.
-func (d Dir) impliedRecord(compiled map[string][]string) []byte {
-	text, err := os.ReadFile(d.DistPath(config.ChecksumFile))
-	if err != nil || len(text) == 0 {
-		return nil
-	}
-	for line := range strings.Lines(string(text)) {
-		_, name, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "  ")
-		if compiled[name] == nil {
-			return nil
-		}
-	}
-	return append(text, checksumOfList(text).line()...)
-}
-
-func checksumOfList(text []byte) Checksum {
-	return Checksum{Name: config.ChecksumFile, SHA256: oci.DigestOf(text).Hex}
-}
-
-func hasName(list []Checksum, name string) bool {
-	return slices.ContainsFunc(list, func(c Checksum) bool { return c.Name == name })
 }
 
 // refuseForeign fails if placing the made files would replace one that is not among own.
@@ -142,7 +89,7 @@ func (d Dir) refuseForeign(made []string, own []Checksum) error {
 // which are ours, since compiling will replace what they are linked to.
 func (d Dir) ClaimDist(ctx context.Context, made []string) error {
 	return d.withLock(ctx, func() error {
-		own := d.ownFiles()
+		own := d.ownFiles(ctx)
 		if err := d.refuseForeign(made, own); err != nil {
 			return err
 		}
@@ -152,18 +99,14 @@ func (d Dir) ClaimDist(ctx context.Context, made []string) error {
 
 // PlaceDist leaves the made files as all that we have in distDir, and returns their
 // checksums. It keeps the compiled ones for the next run. The caller is inside WithScratch.
-func (d Dir) PlaceDist(made, compiled []string) ([]Checksum, error) {
-	own := d.ownFiles()
+func (d Dir) PlaceDist(ctx context.Context, made, compiled []string) ([]Checksum, error) {
+	own := d.ownFiles(ctx)
 	if err := d.refuseForeign(made, own); err != nil {
 		return nil, err
 	}
-	var sums []Checksum
-	for _, file := range made {
-		sum, err := checksumOf(file)
-		if err != nil {
-			return nil, err
-		}
-		sums = append(sums, sum)
+	sums, err := parallel.MapAtMost(ctx, runtime.GOMAXPROCS(0), made, d.checksumOf)
+	if err != nil {
+		return nil, err
 	}
 	if err := d.prune(own, sums, slices.Concat(made, compiled)); err != nil {
 		return nil, err
@@ -194,7 +137,7 @@ func (d Dir) prune(own, next []Checksum, kept []string) error {
 }
 
 // cleanDist removes the images' binaries for the platforms, and their checksums.
-func (d Dir) cleanDist(platforms []platform.Platform) error {
+func (d Dir) cleanDist(ctx context.Context, platforms []platform.Platform) error {
 	doomed := map[string]bool{}
 	for _, img := range d.project.Images {
 		for _, p := range platforms {
@@ -202,7 +145,7 @@ func (d Dir) cleanDist(platforms []platform.Platform) error {
 		}
 	}
 	kept := slices.DeleteFunc(d.allMade(), func(file string) bool { return doomed[filepath.Dir(file)] })
-	own := d.ownFiles()
+	own := d.ownFiles(ctx)
 	left := lists.Filter(own, func(c Checksum) bool {
 		return slices.ContainsFunc(kept, func(file string) bool { return filepath.Base(file) == c.Name })
 	})

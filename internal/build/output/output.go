@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/multimage-build/multimage/internal/build/gobuild"
 	"github.com/multimage-build/multimage/internal/config"
@@ -26,10 +27,13 @@ const scratchDir = ".tmp"
 type Dir struct {
 	session *session.Session
 	project *config.Project
+	hashed  *sync.Map // the files of dist, by name
 }
 
 // New returns p's output directory, which is made by the first write.
-func New(s *session.Session, p *config.Project) Dir { return Dir{session: s, project: p} }
+func New(s *session.Session, p *config.Project) Dir {
+	return Dir{session: s, project: p, hashed: &sync.Map{}}
+}
 
 // withLock makes the directory, and keeps other runs out of it while use runs.
 func (d Dir) withLock(ctx context.Context, use func() error) error {
@@ -123,7 +127,7 @@ func (d Dir) Clean(ctx context.Context, platforms []platform.Platform) error {
 		return nil
 	}
 	return d.withLock(ctx, func() error {
-		err := errors.Join(os.RemoveAll(d.project.Output(scratchDir)), d.cleanDist(platforms))
+		err := errors.Join(os.RemoveAll(d.project.Output(scratchDir)), d.cleanDist(ctx, platforms))
 		for _, img := range d.project.Images {
 			err = errors.Join(err, d.cleanImage(ctx, img, platforms))
 		}

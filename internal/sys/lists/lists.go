@@ -7,3 +7,15 @@ import "slices"
 func Filter[T any](list []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(list), func(item T) bool { return !keep(item) })
 }
+
+// Map returns what f makes of each item. It is nil only if list is.
+func Map[T, R any](list []T, f func(T) R) []R {
+	if list == nil {
+		return nil
+	}
+	made := make([]R, len(list))
+	for i, item := range list {
+		made[i] = f(item)
+	}
+	return made
+}

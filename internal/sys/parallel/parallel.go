@@ -4,17 +4,20 @@ package parallel
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 )
 
 // Each calls f on every item at once. The first error cancels the rest.
 func Each[T any](ctx context.Context, items []T, f func(context.Context, T) error) error {
-	g, ctx := errgroup.WithContext(ctx)
-	for _, item := range items {
-		g.Go(func() error { return f(ctx, item) })
-	}
-	return g.Wait()
+	return EachAtMost(ctx, len(items), items, f)
+}
+
+// EachAtMost is Each with no more than n calls at once.
+func EachAtMost[T any](ctx context.Context, n int, items []T, f func(context.Context, T) error) error {
+	_, err := MapAtMost(ctx, n, items, func(ctx context.Context, item T) (struct{}, error) { return struct{}{}, f(ctx, item) })
+	return err
 }
 
 // Do calls every step at once. The first error cancels the rest.
@@ -24,35 +27,31 @@ func Do(ctx context.Context, steps ...func(context.Context) error) error {
 
 // Map is Each with results, in the order of items.
 func Map[T, R any](ctx context.Context, items []T, f func(context.Context, T) (R, error)) ([]R, error) {
+	return MapAtMost(ctx, len(items), items, f)
+}
+
+// MapAtMost is Map with no more than n calls at once. An item that has had to
+// wait for its turn is not begun once the context has ended.
+func MapAtMost[T, R any](ctx context.Context, n int, items []T, f func(context.Context, T) (R, error)) ([]R, error) {
 	results := make([]R, len(items))
+	var started atomic.Int64
+	started.Store(int64(n))
 	g, ctx := errgroup.WithContext(ctx)
-	for i, item := range items {
+	for first := range min(n, len(items)) {
 		g.Go(func() (err error) {
-			results[i], err = f(ctx, item)
-			return err
+			for i := first; i < len(items); i = int(started.Add(1)) - 1 {
+				if i != first && ctx.Err() != nil {
+					return context.Cause(ctx)
+				}
+				results[i], err = f(ctx, items[i])
+				if err != nil {
+					return err
+				}
+			}
+			return nil
 		})
 	}
 	return results, g.Wait()
-}
-
-// EachAtMost is Each with no more than n calls at once.
-func EachAtMost[T any](ctx context.Context, n int, items []T, f func(context.Context, T) error) error {
-	limit := NewLimit(n)
-	return Each(ctx, items, func(ctx context.Context, item T) error {
-		return limit.Do(ctx, func() error { return f(ctx, item) })
-	})
-}
-
-// MapAtMost is Map with no more than n calls at once.
-func MapAtMost[T, R any](ctx context.Context, n int, items []T, f func(context.Context, T) (R, error)) ([]R, error) {
-	limit := NewLimit(n)
-	return Map(ctx, items, func(ctx context.Context, item T) (result R, err error) {
-		err = limit.Do(ctx, func() error {
-			result, err = f(ctx, item)
-			return err
-		})
-		return result, err
-	})
 }
 
 // A Limit bounds how many goroutines do something at once.

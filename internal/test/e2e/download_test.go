@@ -158,3 +158,29 @@ func TestADownloadHoldsNoIgnoredFile(t *testing.T) {
 	p.Write("web/tls.key", "secret")
 	p.Multimage("dist").Exits(2).Says("embeds files that git ignores", "web/tls.key").Omits("compiling")
 }
+
+func TestAnArchiveIsPackedAgainOnlyIfItWouldDiffer(t *testing.T) {
+	t.Parallel()
+	p := harness.NewProject(t, archived).With("VERSION=1.2.3")
+	const archive = "_output/dist/app_1.2.3_Linux_x86_64.tar.gz"
+	pack := func() (os.FileInfo, string) {
+		p.Multimage("dist").OK()
+		return harness.Must(os.Stat(p.Path(archive))), p.Read(archive)
+	}
+	first, content := pack()
+	if again, _ := pack(); !os.SameFile(first, again) {
+		t.Error("an unchanged archive was packed again")
+	}
+	p.Write(archive, "damaged")
+	if _, mended := pack(); mended != content {
+		t.Error("a damaged archive was kept")
+	}
+	for _, edit := range [][2]string{{"LICENSE", "dear\n"}, {"cmd/ctl/main.go", "package main\n\nfunc main() { println() }\n"}} {
+		p.Write(edit[0], edit[1])
+		_, edited := pack()
+		if edited == content {
+			t.Errorf("the archive does not follow %s", edit[0])
+		}
+		content = edited
+	}
+}
