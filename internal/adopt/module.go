@@ -17,6 +17,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 	"github.com/multimage-build/multimage/internal/sys/proc"
 )
 
@@ -112,7 +113,7 @@ func (p *project) writeModule(ctx context.Context, library Library, own *magefil
 		p.notef("GOFLAGS: -mod=vendor would apply to %s too. Leave it out, since Go finds a vendor folder by itself, or run go "+
 			"-C %[1]s mod vendor", mageDir)
 	}
-	if config.FindUp(p.root, "go.work") == "" || !isNew {
+	if paths.FindUp(p.root, "go.work") == "" || !isNew {
 		return nil
 	}
 	// A module cannot be built under a workspace that does not use it.

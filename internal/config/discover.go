@@ -12,6 +12,7 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/multimage-build/multimage/internal/fault"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // A source is an image's keys before variables and git have their say.
@@ -188,7 +189,7 @@ func findDocument(root, dir, stem string) (document, error) {
 // Module returns the directory and the path of the module that holds dir. Both
 // are empty if there is none.
 func Module(dir string) (moduleDir, modulePath string) {
-	moduleDir = FindUp(dir, "go.mod")
+	moduleDir = paths.FindUp(dir, "go.mod")
 	if moduleDir == "" {
 		return "", ""
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 	"github.com/multimage-build/multimage/internal/sys/lists"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // OutputDir holds everything that a build leaves in the project.
@@ -64,7 +65,7 @@ func Load(ctx context.Context, host *Host, options Options) (*Project, error) {
 	}
 	p := &Project{Host: host, Root: root, GOOS: host.Env.text("GOOS").or(byDefault("linux")), Source: sourceURL(root)}
 	p.BeforeStarted = options.BeforeStarted
-	p.Git, err = git.ReadHead(ctx, FindUp(root, ".git"), host.Env)
+	p.Git, err = git.ReadHead(ctx, paths.FindUp(root, ".git"), host.Env)
 	if err != nil {
 		return nil, err
 	}
@@ -155,12 +156,7 @@ func (p *Project) Rel(path string) string {
 }
 
 // Abs returns the file that a path in image.yaml names.
-func (p *Project) Abs(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(p.Root, filepath.FromSlash(path))
-}
+func (p *Project) Abs(path string) string { return paths.From(p.Root, filepath.FromSlash(path)) }
 
 // ReadText returns the file that a path in image.yaml names, as UTF-8.
 func (p *Project) ReadText(path string) (string, error) { return ReadText(p.Root, p.Rel(p.Abs(path))) }
@@ -178,12 +174,6 @@ func (p *Project) ArchFor(goarch string) string {
 
 // Boundary returns the directory that added files must stay inside.
 func (p *Project) Boundary() string { return cmp.Or(p.Git.Top, p.Root) }
-
-// Within reports whether name is dir, or lies below it. It follows no link.
-func Within(dir, name string) bool {
-	rel, err := filepath.Rel(dir, name)
-	return err == nil && filepath.IsLocal(rel)
-}
 
 // Narrowed returns the architecture that GOARCH names, or "" for all.
 func (p *Project) Narrowed() (string, error) {

@@ -1,9 +1,10 @@
 package config
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // findProject returns the root of the project that dir belongs to, and its
@@ -15,13 +16,13 @@ func findProject(dir string, options Options, buildTags Text) (root string, sour
 	if err != nil || slices.ContainsFunc(sources, func(s source) bool { return s.origin.File != "" || s.defined }) {
 		return dir, sources, nil, err
 	}
-	for root = dir; !exists(root, ".git") && root != filepath.Dir(root); {
+	for root = dir; !paths.Holds(root, ".git") && root != filepath.Dir(root); {
 		root = filepath.Dir(root)
-		if !exists(root, "images") && !exists(root, "go.mod") {
+		if !paths.Holds(root, "images") && !paths.Holds(root, "go.mod") {
 			continue
 		}
 		theirs, err := findImages(root, Options{BeforePending: options.BeforePending}, buildTags)
-		if err != nil && Within(filepath.Join(root, "images"), dir) {
+		if err != nil && paths.Within(filepath.Join(root, "images"), dir) {
 			return "", nil, nil, err
 		}
 		for _, s := range theirs {
@@ -38,24 +39,7 @@ func findProject(dir string, options Options, buildTags Text) (root string, sour
 
 // livesIn reports whether dir is in the image's folder, or holds one of its main packages.
 func (s source) livesIn(root, dir string) bool {
-	return Within(filepath.Join(root, "images", s.folder), dir) || slices.ContainsFunc(s.file.Binaries, func(b BinaryKeys[Text]) bool {
-		return Within(dir, filepath.Join(root, filepath.FromSlash(b.Main.Value)))
+	return paths.Within(filepath.Join(root, "images", s.folder), dir) || slices.ContainsFunc(s.file.Binaries, func(b BinaryKeys[Text]) bool {
+		return paths.Within(dir, filepath.Join(root, filepath.FromSlash(b.Main.Value)))
 	})
-}
-
-func exists(dir, name string) bool {
-	_, err := os.Stat(filepath.Join(dir, name))
-	return err == nil
-}
-
-// FindUp returns the nearest of dir and its parents that holds name, or "".
-func FindUp(dir, name string) string {
-	for !exists(dir, name) {
-		parent := filepath.Dir(dir)
-		if parent == dir {
-			return ""
-		}
-		dir = parent
-	}
-	return dir
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/multimage-build/multimage/internal/adopt/fact"
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // GoFlags are the flags of go build and go test that take a value.
@@ -116,7 +117,7 @@ func (m *Machine) MainPackages(p Place, word string, tags ...string) (mains []st
 		dir := path.Join(m.Root, main)
 		_, inFolder := Below(folder, dir)
 		rest, inPath := Below(word, ImportPath(dir))
-		sameModule := config.FindUp(dir, "go.mod") == config.FindUp(folder, "go.mod")
+		sameModule := paths.FindUp(dir, "go.mod") == paths.FindUp(folder, "go.mod")
 		if inPath && rest == "." || recursive && (inPath || inFolder && sameModule) {
 			mains = append(mains, main)
 		}

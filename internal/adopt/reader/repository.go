@@ -10,6 +10,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/adopt/fact"
 	"github.com/multimage-build/multimage/internal/config"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 	"github.com/multimage-build/multimage/internal/sys/proc"
 )
 
@@ -28,7 +29,7 @@ func Repository(ctx context.Context, env []string, root string) fact.Repository 
 		return strings.TrimSpace(said)
 	}
 	r := fact.Repository{Root: filepath.ToSlash(root), TagPrefix: "v", Annotated: true}
-	r.Top = filepath.ToSlash(cmp.Or(config.FindUp(root, ".git"), root))
+	r.Top = filepath.ToSlash(cmp.Or(paths.FindUp(root, ".git"), root))
 	r.Branch = cmp.Or(strings.TrimPrefix(git("symbolic-ref", "--short", "refs/remotes/origin/HEAD"), "origin/"), "main")
 	_, modulePath := config.Module(root)
 	if match := onGitHub.FindStringSubmatch(git("config", "remote.origin.url") + " " + modulePath); match != nil {

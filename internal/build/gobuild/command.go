@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"github.com/multimage-build/multimage/internal/config"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 	"github.com/multimage-build/multimage/internal/sys/proc"
 )
 
@@ -91,7 +92,7 @@ func Workspace(p *config.Project, dir string) string {
 	if chosen := p.Host.Env.Get("GOWORK"); chosen != "" && chosen != "auto" {
 		return chosen
 	}
-	top := config.FindUp(dir, "go.work")
+	top := paths.FindUp(dir, "go.work")
 	path := filepath.Join(top, "go.work")
 	if top == "" || len(top) < len(p.Git.Top) || p.Ignores(path) {
 		return "off"

@@ -20,6 +20,7 @@ import (
 	"github.com/multimage-build/multimage/internal/store/registry"
 	"github.com/multimage-build/multimage/internal/sys/atomicfile"
 	"github.com/multimage-build/multimage/internal/sys/parallel"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // modules are the files of downloaded modules that a project's builds read. Each
@@ -72,7 +73,7 @@ func (m *modules) env(ctx context.Context, c gobuild.Command) []string {
 			return nil, ctx.Err()
 		}
 		env := []string{"GOMODCACHE=" + restored.dir, "GOPROXY=off", "GONOPROXY=none"}
-		if config.Within(tools.ModCache, tools.Root) {
+		if paths.Within(tools.ModCache, tools.Root) {
 			env = append(env, "PATH="+m.offer(tools)+string(filepath.ListSeparator)+m.session.Host.Env.Get("PATH"))
 		}
 		return env, nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/config"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 	"github.com/multimage-build/multimage/internal/sys/proc"
 )
 
@@ -135,8 +136,8 @@ func modulesWithTests(root string) (modules []string, _ error) {
 		case entry.IsDir() && name != root && isForeign(name):
 			return filepath.SkipDir
 		case strings.HasSuffix(name, "_test.go"):
-			module := config.FindUp(filepath.Dir(name), "go.mod")
-			if module != root && config.Within(root, module) && !slices.Contains(modules, module) {
+			module := paths.FindUp(filepath.Dir(name), "go.mod")
+			if module != root && paths.Within(root, module) && !slices.Contains(modules, module) {
 				modules = append(modules, module)
 			}
 		}

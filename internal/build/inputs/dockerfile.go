@@ -17,9 +17,8 @@ import (
 	"github.com/multimage-build/multimage/internal/build/image"
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/config/git"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
-
-const maxLinks = 40 // in one path, as in Linux
 
 // pickContext reads t's Dockerfile, and finds the files that it can read. They
 // are the members of the pick's one source, sorted by name.
@@ -103,7 +102,7 @@ func (p *contextPicker) match(ctx context.Context, f git.File, parts []string, l
 		if !path.IsAbs(target) {
 			target = path.Join(path.Dir(p.nameOf(f)), target)
 		}
-		if links < maxLinks {
+		if links < paths.MaxLinks {
 			p.match(ctx, p.root, append(split(target), parts...), links+1)
 		}
 	case len(parts) == 0 || !f.Present():

@@ -14,6 +14,7 @@ import (
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/config/git"
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 	"github.com/multimage-build/multimage/internal/test/harness"
 )
 
@@ -150,7 +151,7 @@ func TestAnyTextStaysInTheContext(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		text := "FROM a\n" + strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 30).Draw(rt, "text"), "")
 		for _, f := range recipeOf(target, text).Context {
-			if f.Content != nil && !config.Within(target.Project.Abs("in"), f.Content.Path) {
+			if f.Content != nil && !paths.Within(target.Project.Abs("in"), f.Content.Path) {
 				rt.Fatalf("%q reads %s", text, f.Content.Path)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/multimage-build/multimage/internal/config/git"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/sys/parallel"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // A finding is some of an image's inputs.
@@ -75,7 +76,7 @@ func (r *reader) describeChanges(found []*finding) []string {
 		for _, file := range f.changes {
 			why := stateWords[file.State]
 			switch {
-			case !config.Within(r.project.Git.Top, file.Path):
+			case !paths.Within(r.project.Git.Top, file.Path):
 				why = "outside the repository"
 			case file.State == git.Same:
 				why = "a link that was checked out as a plain file"

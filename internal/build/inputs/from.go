@@ -15,6 +15,7 @@ import (
 	"github.com/multimage-build/multimage/internal/build/image"
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/config/git"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // pickFrom finds what an item of files names, and reads none of it.
@@ -177,7 +178,7 @@ func (p *fromPicker) follow(f git.File) git.File {
 // followInside keeps a link in a folder as it is, as COPY does. One that climbs
 // out of the folder to a file would dangle, so that file takes its place.
 func (p *fromPicker) followInside(root, link git.File) git.File {
-	if path.IsAbs(link.Link) || config.Within(root.Path, filepath.Join(filepath.Dir(link.Path), link.Link)) {
+	if path.IsAbs(link.Link) || paths.Within(root.Path, filepath.Join(filepath.Dir(link.Path), link.Link)) {
 		return link
 	}
 	way, found := p.checkout.Resolve(link.Path)

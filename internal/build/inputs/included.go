@@ -9,6 +9,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/build/gobuild"
 	"github.com/multimage-build/multimage/internal/config/git"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // includedExtensions are those of what a C compiler, an assembler or a linker may read, besides source files.
@@ -44,7 +45,7 @@ func (r *reader) included(pkg gobuild.Package) []git.File {
 		text, _ := os.ReadFile(path)
 		for _, match := range includeLine.FindAllStringSubmatch(string(text), -1) {
 			for _, dir := range append([]string{filepath.Dir(path)}, search...) {
-				if name := from(dir, match[1]); take(name) {
+				if name := paths.From(dir, match[1]); take(name) {
 					unread = append(unread, name)
 				}
 			}
@@ -53,7 +54,7 @@ func (r *reader) included(pkg gobuild.Package) []git.File {
 	for _, flag := range pkg.CgoLDFLAGS {
 		name, isLibrary := strings.CutPrefix(flag, "-l")
 		if !isLibrary {
-			take(from(pkg.Dir, flag))
+			take(paths.From(pkg.Dir, flag))
 			continue
 		}
 		for _, dir := range flagValues(pkg, "-L", pkg.CgoLDFLAGS) {
@@ -74,7 +75,7 @@ func flagValues(pkg gobuild.Package, flag string, lists ...[]string) []string {
 			dir = words[i+1]
 		}
 		if ok {
-			dirs = append(dirs, from(pkg.Dir, dir))
+			dirs = append(dirs, paths.From(pkg.Dir, dir))
 		}
 	}
 	return dirs

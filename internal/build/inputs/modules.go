@@ -12,6 +12,7 @@ import (
 	"github.com/multimage-build/multimage/internal/build/gobuild"
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/config/git"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // modules are the local ones that a command can take packages from.
@@ -23,7 +24,7 @@ type modules struct {
 }
 
 func (m modules) hold(path string) bool {
-	return slices.ContainsFunc(m.dirs, func(dir string) bool { return config.Within(dir, path) || config.Within(path, dir) })
+	return slices.ContainsFunc(m.dirs, func(dir string) bool { return paths.Within(dir, path) || paths.Within(path, dir) })
 }
 
 // findModules reads go.work and go.mod for their local folders. The go command
@@ -39,7 +40,7 @@ func (r *reader) findModules(ctx context.Context, command gobuild.Command) modul
 			data, _ := os.ReadFile(workFile)
 			if work, err := modfile.ParseWork(workFile, data, nil); err == nil {
 				for _, use := range work.Use {
-					mains = append(mains, from(vendorIn, use.Path))
+					mains = append(mains, paths.From(vendorIn, use.Path))
 				}
 				m.dirs = localReplacements(vendorIn, work.Replace)
 			}
@@ -70,34 +71,26 @@ func localReplacements(dir string, replacements []*modfile.Replace) []string {
 	var dirs []string
 	for _, replace := range replacements {
 		if replace.New.Version == "" {
-			dirs = append(dirs, from(dir, replace.New.Path))
+			dirs = append(dirs, paths.From(dir, replace.New.Path))
 		}
 	}
 	return dirs
 }
 
-// from returns where path leads from dir.
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
-}
-
 // besideMain names the files that affect one binary without being source: its
 // profile, what a flag names, and a go.mod that would put it in another module.
 func besideMain(c config.Compilation, b config.Binary, moduleDir string) []string {
-	paths := []string{filepath.Join(b.Dir, "default.pgo")}
+	files := []string{filepath.Join(b.Dir, "default.pgo")}
 	for dir := b.Dir; len(dir) > len(moduleDir); dir = filepath.Dir(dir) {
-		paths = append(paths, filepath.Join(dir, "go.mod"))
+		files = append(files, filepath.Join(dir, "go.mod"))
 	}
 	for _, flag := range c.Build.Flags {
 		name, value, _ := strings.Cut(strings.TrimLeft(flag, "-"), "=")
 		if slices.Contains([]string{"pgo", "modfile", "overlay"}, name) {
-			paths = append(paths, from(moduleDir, value))
+			files = append(files, paths.From(moduleDir, value))
 		}
 	}
-	return paths
+	return files
 }
 
 // addLostWorkspaces adds each go.work of the commit above a module that might

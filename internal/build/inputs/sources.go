@@ -15,6 +15,7 @@ import (
 	"github.com/multimage-build/multimage/internal/build/licenses"
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/config/git"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 var sourceExtensions = strings.Fields(".go .syso .s .S .sx .c .cc .cpp .cxx .m .f .F .for .f90 .swig .swigcxx")
@@ -27,7 +28,7 @@ func isSource(path string) bool {
 // checkout. Where it rules out everything, that command need not be asked.
 func (r *reader) mayBeCompiled(f git.File) bool {
 	switch {
-	case isMagesOwn(f) || f.State == git.Ignored && config.Within(r.project.Output(), f.Path) && !r.mayBeEmbedded(f.Path):
+	case isMagesOwn(f) || f.State == git.Ignored && paths.Within(r.project.Output(), f.Path) && !r.mayBeEmbedded(f.Path):
 		return false
 	case isSource(f.Path) || isIncluded(f.Path) || r.mayBeEmbedded(f.Path) || r.wantsLicenses() && licenses.IsDocument(f.Path):
 		return true
@@ -161,7 +162,7 @@ func (r *reader) addPackages(ctx context.Context, found *finding, c config.Compi
 // covers reports whether dir is one of dirs, or lies above one.
 func covers(dir string, dirs map[string]bool) bool {
 	for other := range dirs {
-		if config.Within(dir, other) {
+		if paths.Within(dir, other) {
 			return true
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 const maxFileSize = 8 << 20
@@ -53,10 +54,10 @@ func hasLicence(files map[string][]byte) bool {
 func (m *module) files(p *config.Project, overlay map[string]string) (map[string][]byte, error) {
 	top := m.dir
 	switch {
-	case m.local && config.Within(p.Boundary(), m.dir):
+	case m.local && paths.Within(p.Boundary(), m.dir):
 		top = p.Boundary()
 	case m.local:
-		top = cmp.Or(config.FindUp(m.dir, ".git"), m.dir)
+		top = cmp.Or(paths.FindUp(m.dir, ".git"), m.dir)
 	}
 	c := collector{project: p, top: top, overlay: overlay, files: map[string][]byte{}}
 	for folder := range m.folders {
@@ -115,7 +116,7 @@ func (c collector) read(dir, prefix string) error {
 func (c collector) add(full, name string, kind fs.FileMode) error {
 	if kind == fs.ModeSymlink {
 		top, _ := filepath.EvalSymlinks(c.top)
-		if target, err := filepath.EvalSymlinks(full); err != nil || !config.Within(top, target) {
+		if target, err := filepath.EvalSymlinks(full); err != nil || !paths.Within(top, target) {
 			return errors.New(name + " is a link that leads nowhere, or out of its repository")
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // A Checkout is a work tree as it was at one moment, beside its commit. What is
@@ -104,10 +106,7 @@ func (c *Checkout) Stat(path string) (File, bool) {
 }
 
 // Holds reports whether path is in the work tree. It follows no link.
-func (c *Checkout) Holds(path string) bool {
-	rel, err := filepath.Rel(c.Top, path)
-	return err == nil && filepath.IsLocal(rel)
-}
+func (c *Checkout) Holds(path string) bool { return paths.Within(c.Top, path) }
 
 // List returns what a folder holds or should hold, sorted by name. Outside an
 // ignored folder it lists no empty one, since git knows none.
@@ -132,8 +131,6 @@ func (c *Checkout) List(dir File) ([]File, error) {
 	return files, nil
 }
 
-const maxLinks = 40 // in one path, as in Linux
-
 // Resolve follows the links in an absolute path. It returns those links, and then
 // the file that they lead to, if found says that the checkout or its commit has one.
 func (c *Checkout) Resolve(path string) (way []File, found bool) {
@@ -143,7 +140,7 @@ func (c *Checkout) Resolve(path string) (way []File, found bool) {
 		rest = rest[1:]
 		f, exists := c.Stat(next)
 		switch {
-		case !exists || len(way) == maxLinks:
+		case !exists || len(way) == paths.MaxLinks:
 			return way, false
 		case !f.Present():
 			return append(way, f), true

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -61,11 +60,6 @@ func (r *repository) compareInner(ctx context.Context, inner *repository, commit
 	files, err := inner.compare(ctx, commit)
 	r.readings = append(r.readings, inner.readings...)
 	return files, err
-}
-
-func isRepository(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, ".git"))
-	return err == nil
 }
 
 // committedFiles returns the files of the commit, each with its state.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/sys/lists"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 	"github.com/multimage-build/multimage/internal/sys/proc"
 )
 
@@ -148,3 +149,5 @@ func (r *repository) answers(ctx context.Context, questions []string, args ...st
 }
 
 func (r *repository) path(name string) string { return filepath.Join(r.top, filepath.FromSlash(name)) }
+
+func isRepository(dir string) bool { return paths.Holds(dir, ".git") }

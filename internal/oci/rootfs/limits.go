@@ -14,7 +14,6 @@ const (
 	maxZstdWindow = 128 << 20
 	maxReaders    = 4 // layers of one image that are read at once
 	maxPath       = 4096
-	maxSymlinks   = 40      // in one path, as in Linux
 	maxAccounts   = 1 << 20 // of one passwd or group file
 )
 

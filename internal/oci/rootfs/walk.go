@@ -3,6 +3,8 @@ package rootfs
 import (
 	"path"
 	"strings"
+
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 var root = File{"/", impliedDir}
@@ -31,7 +33,7 @@ func (w walker) walk(at File, name string) (File, error) {
 		case next.Kind != Symlink:
 			at = next
 			continue
-		case links == maxSymlinks:
+		case links == paths.MaxLinks:
 			return File{}, ErrLoop
 		case more:
 			name = next.Link + "/" + name
