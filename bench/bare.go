@@ -120,7 +120,8 @@ func (l *lab) through(s speed, other string) (registry, server string, _ error) 
 	return registry, server, err
 }
 
-// printCacheSizes prints what a runner restores: every tag of CACHE_REPO, or one tarball.
+// printCacheSizes prints what a runner restores: every tag of CACHE_REPO, less the export data
+// that an edit does not fetch, or one tarball.
 func (l *lab) printCacheSizes(w workload) error {
 	repo, err := name.NewRepository(l.registry + "/" + w.prefix + "cache")
 	if err != nil {
@@ -131,7 +132,7 @@ func (l *lab) printCacheSizes(w workload) error {
 		return err
 	}
 	fmt.Printf("| Restored for the %s | MB |\n|---|--:|\n", w.image)
-	var total int64
+	var total, apart int64
 	for _, tag := range tags {
 		layers, err := layersOf(repo.Tag(tag).String())
 		if err != nil {
@@ -139,12 +140,17 @@ func (l *lab) printCacheSizes(w workload) error {
 		}
 		var size int64
 		for _, layer := range layers {
-			size += layer.Size
+			if layer.Annotations["build.multimage.gocache.exports"] == "" {
+				size += layer.Size
+			} else {
+				apart += layer.Size
+			}
 		}
 		total += size
 		fmt.Printf("| %s | %.1f |\n", tag, float64(size)/1e6)
 	}
 	fmt.Printf("| CACHE_REPO in all | %.1f |\n", float64(total)/1e6)
+	fmt.Printf("| Export data, which a new import would add | %.1f |\n", float64(apart)/1e6)
 	for _, tarball := range []string{"mage", "ko"} {
 		if info, err := os.Stat(filepath.Join(l.dir, tarball+".tar.zst")); err == nil {
 			fmt.Printf("| %s's tarball | %.1f |\n", tarball, float64(info.Size())/1e6)

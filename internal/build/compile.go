@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/multimage-build/multimage/internal/build/gobuild"
+	"github.com/multimage-build/multimage/internal/build/gocache"
 	"github.com/multimage-build/multimage/internal/build/inputs"
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/console"
@@ -79,7 +80,7 @@ func (b *Builder) compile(ctx context.Context, c compilation, use func(context.C
 		for _, jobs := range byStandardLibrary(c.jobs) {
 			group.Go(func() error {
 				kept := b.restoreGoCache(groupCtx, jobs)
-				run := func(ctx context.Context, job *gobuild.Job) error { return r.run(ctx, job, kept.Env()) }
+				run := func(ctx context.Context, job *gobuild.Job) error { return r.run(ctx, job, kept) }
 				// The first job goes alone, or each would compile the standard library.
 				if err := run(groupCtx, jobs[0]); err != nil {
 					return err
@@ -87,7 +88,8 @@ func (b *Builder) compile(ctx context.Context, c compilation, use func(context.C
 				if err := parallel.Each(groupCtx, jobs[1:], run); err != nil {
 					return err
 				}
-				b.saving.Go(func() { kept.Save(ctx) })
+				linkedOnly := func(env []string) []string { return gobuild.LinkedOnly(ctx, jobs, env) }
+				b.saving.Go(func() { kept.Save(ctx, linkedOnly) })
 				return nil
 			})
 		}
@@ -137,13 +139,13 @@ func newRunning(c compilation, in *inputs.Inputs, runner gobuild.Runner) *runnin
 	return r
 }
 
-func (r *running) run(ctx context.Context, job *gobuild.Job, env []string) error {
+func (r *running) run(ctx context.Context, job *gobuild.Job, kept *gocache.Cache) error {
 	err := r.turns.Do(ctx, func() error {
 		for _, t := range job.Targets {
 			r.tasks[t].Step("compiling")
 		}
 		report := func(done, total int) { r.tasks[job.Targets[0]].Count(done, total, "packages") }
-		return r.inputs.Compile(ctx, func() error { return r.runner.Run(ctx, job, report, env...) })
+		return r.inputs.Compile(ctx, func() error { return r.runner.Run(ctx, job, kept.Build, report) })
 	})
 	if err == nil {
 		close(r.done[job])

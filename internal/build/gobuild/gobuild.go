@@ -114,6 +114,13 @@ func check(ctx context.Context, requests []Request) ([][]Command, error) {
 // key is the same for commands that compile alike.
 func (c Command) key() string { return fmt.Sprintf("%q %q %q", c.Dir, c.Settings, c.Flags) }
 
+func (j *Job) mains() (packages []string) {
+	for _, p := range j.programs {
+		packages = append(packages, p.pkg)
+	}
+	return packages
+}
+
 // find returns the job's program of the same name as p, or else p.
 func (j *Job) find(p *program) *program {
 	if i := slices.IndexFunc(j.programs, func(q *program) bool { return strings.EqualFold(q.name, p.name) }); i >= 0 {

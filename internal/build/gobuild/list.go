@@ -16,6 +16,7 @@ type Package struct {
 	Standard        bool
 	Module          *Module
 	Imports         []string
+	Export          string // the compiled package's file, if that was asked for
 	Error           *struct{ Err string }
 
 	GoFiles, CgoFiles, SysoFiles                     []string
@@ -64,7 +65,13 @@ func (c Command) List(ctx context.Context, dirs []string) (Packages, error) {
 // ListMains is List for main packages as Package spells them.
 func (c Command) ListMains(ctx context.Context, mains []string) (Packages, error) {
 	said, err := c.list(ctx, mains, "-e", "-deps", "-json="+listedFields)
-	var packages Packages
+	if err != nil {
+		return nil, err
+	}
+	return decodePackages(said)
+}
+
+func decodePackages(said string) (packages Packages, err error) {
 	for stream := json.NewDecoder(strings.NewReader(said)); err == nil && stream.More(); {
 		var p Package
 		err = stream.Decode(&p)

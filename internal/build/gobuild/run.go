@@ -28,10 +28,12 @@ type Runner struct {
 	Scratch string // an empty directory on the outputs' file system
 }
 
-// Run compiles job's binaries and puts each in place atomically. extra holds
-// variables that have no effect on the result. A long compile calls report with
-// how many of its packages are done.
-func (r Runner) Run(ctx context.Context, job *Job, report func(done, total int), extra ...string) error {
+// WithCache calls build, perhaps more than once, with the variables that say where the compiler's cache is.
+type WithCache func(ctx context.Context, build func(env []string) error) error
+
+// Run compiles job's binaries and puts each in place atomically. A long compile
+// calls report with how many of its packages are done.
+func (r Runner) Run(ctx context.Context, job *Job, withCache WithCache, report func(done, total int)) error {
 	stage, err := os.MkdirTemp(r.Scratch, "")
 	if err != nil {
 		return err
@@ -42,7 +44,6 @@ func (r Runner) Run(ctx context.Context, job *Job, report func(done, total int),
 	if err != nil {
 		return err
 	}
-	var mains []string
 	for _, p := range job.programs {
 		// go build reads the build ID of a file that is already at its output
 		// path, and does not link again if that is current.
@@ -50,11 +51,12 @@ func (r Runner) Run(ctx context.Context, job *Job, report func(done, total int),
 			p.fingerprint = linked
 			_ = atomicfile.Link(p.outputs[0], filepath.Join(stage, p.name))
 		}
-		mains = append(mains, p.pkg)
 	}
-	extra = slices.Concat(r.Budget.variables(job.ambient), extra, []string{"GOTMPDIR=" + r.Scratch})
-	err = job.withModules(ctx, mains, func(keptEnv []string) error {
-		return r.build(ctx, job, stage, slices.Concat(extra, keptEnv), slices.Concat(flags, mains), report)
+	env := append(r.Budget.variables(job.ambient), "GOTMPDIR="+r.Scratch)
+	err = job.withModules(ctx, job.mains(), func(keptEnv []string) error {
+		return withCache(ctx, func(cacheEnv []string) error {
+			return r.build(ctx, job, stage, slices.Concat(env, cacheEnv, keptEnv), slices.Concat(flags, job.mains()), report)
+		})
 	})
 	if err != nil {
 		return job.explain(err)

@@ -2,6 +2,7 @@ package gobuild
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -56,7 +57,8 @@ func TestOverlayGivesTheBinaryOfItsBytes(t *testing.T) {
 		request.Overlay = overlay
 		jobs := harness.Must(Plan(t.Context(), []Request{request}))
 		runner := Runner{Budget: NewBudget(host, 1), Cache: cache.Open(t.TempDir()), Scratch: t.TempDir()}
-		harness.Must(0, runner.Run(t.Context(), jobs[0], func(int, int) {}))
+		usualCache := func(_ context.Context, build func([]string) error) error { return build(nil) }
+		harness.Must(0, runner.Run(t.Context(), jobs[0], usualCache, func(int, int) {}))
 		return harness.Must(os.ReadFile(request.Output(request.Target.Binaries[0])))
 	}
 	committed, converted := write("\n"), write("\r\n")

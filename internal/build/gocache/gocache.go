@@ -16,7 +16,6 @@ import (
 	"errors"
 	"fmt"
 	"go/version"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -45,15 +44,19 @@ type Cache struct {
 	dir    string
 	task   *console.Task
 
+	repo  registry.Repository
 	held  *oci.Manifest // by its tag, or else by the nearest
-	packs []pack        // those of held that were restored
 	since time.Time
+
+	mu        sync.Mutex
+	packs     []pack // those of held that were restored
+	completed bool   // a hollow entry had to be filled
 }
 
 // A pack is a layer, and the entries in it.
 type pack struct {
 	v1.Descriptor
-	names []string
+	contents
 }
 
 // Restore fetches the cache for the images of p that are being built. platform
@@ -80,7 +83,7 @@ func Restore(ctx context.Context, s *session.Session, p *config.Project, tools g
 	case ctx.Err() != nil:
 		return nil
 	case errors.Is(err, errDamaged):
-		s.Console.Notef("compiling without some of %s: %v", p.CacheRepo.Tag(c.tag()), err)
+		c.noteDamage(err)
 	case err != nil:
 		c.task.Done("not used")
 		s.Console.Notef("compiling without CACHE_REPO: %v", err)
@@ -90,8 +93,12 @@ func Restore(ctx context.Context, s *session.Session, p *config.Project, tools g
 	return c
 }
 
-// Env returns the variables that make the go command use c.
-func (c *Cache) Env() []string {
+func (c *Cache) noteDamage(err error) {
+	c.session.Console.Notef("compiling without some of %s: %v", c.project.CacheRepo.Tag(c.tag()), err)
+}
+
+// env returns the variables that make the go command use c.
+func (c *Cache) env() []string {
 	if c == nil {
 		return nil
 	}
@@ -106,7 +113,7 @@ var errDamaged = errors.New("part of it is damaged")
 
 // restore fills the directory from the repository, and returns how many bytes that took.
 func (c *Cache) restore(ctx context.Context) (downloaded int64, _ error) {
-	if err := os.MkdirAll(c.dir, 0o777); err != nil {
+	if err := makeFolders(c.dir); err != nil {
 		return 0, err
 	}
 	tidy(c.dir)
@@ -123,16 +130,19 @@ func (c *Cache) restore(ctx context.Context) (downloaded int64, _ error) {
 	if held == nil {
 		return 0, err
 	}
-	c.held = held
+	c.held, c.repo = held, repo
 	var missing []v1.Descriptor
 	for _, layer := range held.Layers {
-		if names, ok := cache.Load[[]string](c.session.Cache, contentsKey(layer)); ok && hasAll(present, names) {
-			c.packs = append(c.packs, pack{layer, names})
+		if layer.Annotations[exportsKey] != "" {
+			continue
+		}
+		if known, ok := cache.Load[contents](c.session.Cache, contentsKey(layer)); ok && hasAll(present, known.names()) {
+			c.packs = append(c.packs, pack{layer, known})
 		} else {
 			missing = append(missing, layer)
 		}
 	}
-	fetched, err := c.fetch(ctx, repo, missing)
+	fetched, err := c.fetch(ctx, missing)
 	for _, p := range fetched {
 		if p.Size > 0 {
 			c.packs = append(c.packs, p)
@@ -143,27 +153,22 @@ func (c *Cache) restore(ctx context.Context) (downloaded int64, _ error) {
 }
 
 // fetch unpacks layers. The pack of one that fails is zero, and the others go on.
-func (c *Cache) fetch(ctx context.Context, repo registry.Repository, layers []v1.Descriptor) ([]pack, error) {
+func (c *Cache) fetch(ctx context.Context, layers []v1.Descriptor) ([]pack, error) {
 	packs, failures := make([]pack, len(layers)), make([]error, len(layers))
-	queue := make(chan int, len(layers))
+	transfers := parallel.NewLimit(maxTransfers)
+	var group sync.WaitGroup
 	for i, layer := range layers {
 		c.task.Progress(0, layer.Size)
-		queue <- i
-	}
-	close(queue)
-	var group sync.WaitGroup
-	for range maxTransfers {
 		group.Go(func() {
-			var buffer []byte
-			for i := range queue {
-				var names []string
-				names, failures[i] = unpackEntries(ctx, registry.Blob(repo, layers[i]), c.dir, &buffer)
-				if failures[i] == nil {
-					packs[i] = pack{layers[i], names}
-					cache.Store(c.session.Cache, contentsKey(layers[i]), names)
+			defer c.task.Progress(layer.Size, 0)
+			failures[i] = transfers.Do(ctx, func() error {
+				held, err := unpackEntries(ctx, registry.Blob(c.repo, layer), c.dir)
+				if err == nil {
+					packs[i] = pack{layer, held}
+					cache.Store(c.session.Cache, contentsKey(layer), held)
 				}
-				c.task.Progress(layers[i].Size, 0)
-			}
+				return err
+			})
 		})
 	}
 	group.Wait()
@@ -199,7 +204,7 @@ func (c *Cache) nearest(ctx context.Context, repo registry.Repository) *oci.Mani
 	})
 }
 
-func contentsKey(layer v1.Descriptor) string { return "Go cache pack\n" + layer.Digest.String() }
+func contentsKey(layer v1.Descriptor) string { return "entries of a pack\n" + layer.Digest.String() }
 
 func hasAll(set map[string]bool, names []string) bool {
 	return !slices.ContainsFunc(names, func(name string) bool { return !set[name] })

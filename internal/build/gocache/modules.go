@@ -138,7 +138,8 @@ func (m *modules) unpack(ctx context.Context, blob oci.Blob, dir string) error {
 	}
 	defer os.RemoveAll(stage)
 	u := modcache.NewUnpacker(stage)
-	if err := readPack(ctx, blob, func(h *tar.Header, content io.Reader) error { return u.Add(h.Name, content) }); err != nil {
+	addFile := func(h *tar.Header, content io.Reader, _ *buffer) error { return u.Add(h.Name, content) }
+	if err := readPack(ctx, blob, addFile); err != nil {
 		return err
 	}
 	sizes, err := u.Finish()

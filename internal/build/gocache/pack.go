@@ -3,11 +3,13 @@ package gocache
 import (
 	"archive/tar"
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
 const (
@@ -26,14 +29,37 @@ const (
 	maxPackEntries = 200_000
 )
 
-// A packWriter takes the files of a pack.
+// A packWriter makes a pack, as a file.
 type packWriter struct {
-	ctx     context.Context
-	archive *tar.Writer
-	started time.Time
+	ctx      context.Context
+	file     *os.File
+	digester *oci.Digester
+	encoder  *zstd.Encoder
+	archive  *tar.Writer
+	started  time.Time
 }
 
-func (w packWriter) add(name string, size int64, content io.Reader) error {
+// newPackWriter creates a file in scratch, which the caller closes.
+func newPackWriter(ctx context.Context, scratch string, level zstd.EncoderLevel) (*packWriter, error) {
+	encoder, err := zstd.NewWriter(nil,
+		zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window), zstd.WithEncoderCRC(false))
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.CreateTemp(scratch, "")
+	if err != nil {
+		return nil, err
+	}
+	digester := oci.NewDigester()
+	encoder.Reset(io.MultiWriter(file, digester))
+	return &packWriter{ctx, file, digester, encoder, tar.NewWriter(encoder), time.Now()}, nil
+}
+
+func (w *packWriter) add(name string, data []byte) error {
+	return w.addStream(name, int64(len(data)), bytes.NewReader(data))
+}
+
+func (w *packWriter) addStream(name string, size int64, content io.Reader) error {
 	// With the time in it, no pack has the digest of a damaged one that a registry still holds.
 	header := &tar.Header{Name: name, Size: size, Mode: 0o644, ModTime: w.started, Format: tar.FormatPAX}
 	if err := w.archive.WriteHeader(header); err != nil {
@@ -43,57 +69,75 @@ func (w packWriter) add(name string, size int64, content io.Reader) error {
 	return err
 }
 
-// writePack makes a pack of what fill adds, as a new file in scratch.
-func writePack(ctx context.Context, scratch string, level zstd.EncoderLevel, fill func(packWriter) error) (oci.Blob, error) {
-	f, err := os.CreateTemp(scratch, "")
-	if err != nil {
-		return oci.Blob{}, err
-	}
-	defer f.Close()
-	digester := oci.NewDigester()
-	z, err := zstd.NewWriter(io.MultiWriter(f, digester),
-		zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window), zstd.WithEncoderCRC(false))
-	if err != nil {
-		return oci.Blob{}, err
-	}
-	archive := tar.NewWriter(z)
-	if err := fill(packWriter{ctx, archive, time.Now()}); err != nil {
-		return oci.Blob{}, err
-	}
-	err = errors.Join(archive.Close(), z.Close(), f.Close())
+// finish returns the pack.
+func (w *packWriter) finish() (oci.Blob, error) {
+	err := errors.Join(w.archive.Close(), w.encoder.Close(), w.file.Close())
 	return oci.Blob{
-		Descriptor: v1.Descriptor{MediaType: packType, Digest: digester.Digest(), Size: digester.Size},
-		Open:       func(context.Context) (io.ReadCloser, error) { return os.Open(f.Name()) },
+		Descriptor: v1.Descriptor{MediaType: packType, Digest: w.digester.Digest(), Size: w.digester.Size},
+		Open:       func(context.Context) (io.ReadCloser, error) { return os.Open(w.file.Name()) },
 	}, err
 }
 
-// decoders are used again, since each holds two windows, and fresh memory is slow to touch.
-var decoders = sync.Pool{New: func() any {
-	z, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window), zstd.WithDecoderLowmem(false))
-	return z
-}}
+// A buffer holds one file of a pack at a time.
+type buffer struct{ bytes.Buffer }
 
-// readPack calls use with each file of a pack. Only once it has returned nil is
-// the pack known to match its digest.
-func readPack(ctx context.Context, blob oci.Blob, use func(h *tar.Header, content io.Reader) error) error {
+// read returns all of content, which is expected to have the given size. The next call overwrites it.
+func (b *buffer) read(content io.Reader, size int64) ([]byte, error) {
+	b.Reset()
+	b.Grow(int(size) + bytes.MinRead)
+	_, err := b.ReadFrom(content)
+	return b.Bytes(), err
+}
+
+// A packReader is the memory that reading a pack takes. It is used again, since fresh memory is slow to touch.
+type packReader struct {
+	decoder *zstd.Decoder
+	buffer  buffer
+}
+
+var (
+	packReaders = sync.Pool{New: func() any {
+		z, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window), zstd.WithDecoderLowmem(false))
+		return &packReader{decoder: z}
+	}}
+	// More decoders than CPUs would only push each other's windows out of the CPUs' caches.
+	decoding = parallel.NewLimit(runtime.GOMAXPROCS(0))
+)
+
+// readPack calls use with each file of a pack, and a buffer that it may read it into.
+// Only once it has returned nil is the pack known to match its digest.
+func readPack(ctx context.Context, blob oci.Blob, use func(*tar.Header, io.Reader, *buffer) error) error {
 	stream, err := blob.Open(ctx)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	packed := bufio.NewReaderSize(oci.Interruptible(ctx, stream), 256<<10)
-	z := decoders.Get().(*zstd.Decoder)
-	defer decoders.Put(z)
-	if err := z.Reset(packed); err != nil {
+	// Nearly every pack fits, so none holds a decoder while it waits for the network.
+	packed := bufio.NewReaderSize(oci.Interruptible(ctx, stream), int(min(blob.Size, window)))
+	if _, err := packed.Peek(packed.Size()); err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	archive := tar.NewReader(z)
+	return decoding.Do(ctx, func() error {
+		r := packReaders.Get().(*packReader)
+		defer packReaders.Put(r)
+		if err := r.read(ctx, packed, use); err != nil {
+			return err
+		}
+		_, err := io.Copy(io.Discard, packed)
+		return err
+	})
+}
+
+func (r *packReader) read(ctx context.Context, packed io.Reader, use func(*tar.Header, io.Reader, *buffer) error) error {
+	if err := r.decoder.Reset(oci.Interruptible(ctx, packed)); err != nil {
+		return err
+	}
+	archive := tar.NewReader(r.decoder)
 	for files, total := 0, int64(0); ; files++ {
 		h, err := archive.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			_, err := io.Copy(io.Discard, packed)
-			return err
+			return nil
 		case err != nil:
 			return err
 		case h.Typeflag != tar.TypeReg:
@@ -102,7 +146,7 @@ func readPack(ctx context.Context, blob oci.Blob, use func(h *tar.Header, conten
 			return fmt.Errorf("a pack passes the limit of %d GiB or %d files", maxPackBytes>>30, maxPackEntries)
 		}
 		total += h.Size
-		if err := use(h, archive); err != nil {
+		if err := use(h, archive, &r.buffer); err != nil {
 			return err
 		}
 	}

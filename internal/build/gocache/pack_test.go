@@ -17,7 +17,7 @@ func TestAPackHoldsOnlyCacheEntries(t *testing.T) {
 	for _, bad := range []harness.File{{Name: "../outside", Content: "x"}, {Name: strings.Repeat("b", 64) + "-d", Symlink: "/"}} {
 		dir := t.TempDir()
 		data := harness.Must(zstd.NewWriter(nil)).EncodeAll(harness.Tar(good, bad), nil)
-		_, err := unpackEntries(t.Context(), oci.NewBlob(packType, data), dir, new([]byte))
+		_, err := unpackEntries(t.Context(), oci.NewBlob(packType, data), dir)
 		if left := harness.Must(os.ReadDir(dir)); err == nil || len(left) != 0 {
 			t.Errorf("%s: error %v, and left %v", bad.Name, err, left)
 		}

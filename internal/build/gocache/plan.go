@@ -14,7 +14,8 @@ import (
 const (
 	// packSize is small enough to share the work between CPUs, and large enough
 	// to compress well and keep the requests few.
-	packSize = 64 << 20
+	packSize  = 64 << 20
+	smallPack = packSize / 4
 	// A pack of which a build uses under half is idle. It stays for this many
 	// saves, so that branches which take turns do not evict each other.
 	maxIdle = 2
@@ -25,12 +26,13 @@ const (
 )
 
 // plan returns the packs to keep, and the entries of each new one. Together
-// they hold every entry that was used since the given time.
+// they hold every entry that was used since the given time, and whole unless it may be apart.
 func plan(packs []pack, entries []entry, since time.Time) (keep []v1.Descriptor, add [][]entry) {
-	sizes, wanted := map[string]int64{}, map[string]bool{}
+	sizes, wanted, apart := map[string]int64{}, map[string]bool{}, map[string]bool{}
 	for _, e := range entries {
 		sizes[e.name] = e.size + 512 // with its header, so that none weighs nothing
 		wanted[e.name] = e.used.After(since)
+		apart[e.name] = e.apart
 	}
 	type weighed struct {
 		pack
@@ -40,14 +42,14 @@ func plan(packs []pack, entries []entry, since time.Time) (keep []v1.Descriptor,
 	small := 0
 	for _, p := range packs {
 		w := weighed{pack: p}
-		for _, name := range p.names {
+		for _, name := range p.names() {
 			w.size += sizes[name]
 			if wanted[name] {
 				w.used += sizes[name]
 			}
 		}
 		all = append(all, w)
-		if w.size < packSize/4 {
+		if w.size < smallPack {
 			small++
 		}
 	}
@@ -59,12 +61,17 @@ func plan(packs []pack, entries []entry, since time.Time) (keep []v1.Descriptor,
 		} else {
 			idle = 0
 		}
-		if idle >= maxIdle || small >= maxSmallPacks && w.size < packSize/4 {
+		if idle >= maxIdle || small >= maxSmallPacks && w.size < smallPack {
 			continue
 		}
 		keep = append(keep, w.Descriptor)
-		for _, name := range w.names {
+		for _, name := range w.Whole {
 			delete(wanted, name)
+		}
+		for _, name := range w.Hollow {
+			if apart[name] {
+				delete(wanted, name)
+			}
 		}
 	}
 

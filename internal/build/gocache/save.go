@@ -3,6 +3,7 @@ package gocache
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,12 +18,25 @@ import (
 )
 
 // Save uploads the entries that were used since Restore and are in no pack yet.
-// If there are none, it writes nothing.
-func (c *Cache) Save(ctx context.Context) {
+// If there are none, it writes nothing. linkedOnly returns the compiled packages,
+// as files, whose export data an edit is unlikely to need.
+func (c *Cache) Save(ctx context.Context, linkedOnly func(env []string) []string) {
 	if c == nil {
 		return
 	}
-	keep, add := plan(c.packs, list(c.dir), c.since)
+	apart := c.heldApart()
+	keep, add := c.plan(apart)
+	if c.completed || sizeOf(slices.Concat(add...)) >= smallPack { // otherwise asking costs more than it saves
+		apart = map[string]bool{}
+		for _, file := range linkedOnly(c.env()) {
+			apart[filepath.Base(file)] = true
+		}
+		keep, add = c.plan(apart)
+	}
+	if slices.ContainsFunc(slices.Concat(add...), func(e entry) bool { return isHollow(e.path(c.dir)) }) {
+		c.complete(ctx, slices.Concat(add...))
+		keep, add = c.plan(apart)
+	}
 	if len(add) == 0 {
 		return
 	}
@@ -32,6 +46,30 @@ func (c *Cache) Save(ctx context.Context) {
 		return
 	}
 	c.task.Done("saved " + console.Size(size))
+}
+
+// heldApart returns the names of the entries that c's packs hold hollow, and none of them whole.
+func (c *Cache) heldApart() map[string]bool {
+	apart := map[string]bool{}
+	for _, p := range c.packs {
+		for _, name := range p.Hollow {
+			apart[name] = true
+		}
+	}
+	for _, p := range c.packs {
+		for _, name := range p.Whole {
+			delete(apart, name)
+		}
+	}
+	return apart
+}
+
+func (c *Cache) plan(apart map[string]bool) (keep []v1.Descriptor, add [][]entry) {
+	entries := list(c.dir)
+	for i, e := range entries {
+		entries[i].apart = apart[e.name]
+	}
+	return plan(c.packs, entries, c.since)
 }
 
 func (c *Cache) save(ctx context.Context, keep []v1.Descriptor, add [][]entry) (uploaded int64, _ error) {
@@ -45,28 +83,38 @@ func (c *Cache) save(ctx context.Context, keep []v1.Descriptor, add [][]entry) (
 	}
 	defer os.RemoveAll(scratch)
 
-	added, err := parallel.MapAtMost(ctx, maxTransfers, add, func(ctx context.Context, entries []entry) (v1.Descriptor, error) {
+	added, err := parallel.MapAtMost(ctx, maxTransfers, add, func(ctx context.Context, entries []entry) ([]v1.Descriptor, error) {
 		return c.upload(ctx, repo, scratch, entries)
 	})
 	if err != nil {
 		return 0, err
 	}
-	for _, layer := range added {
+	var layers []v1.Descriptor
+	for _, kept := range keep {
+		layers = append(layers, kept)
+		if exports, ok := c.exportsOf(kept); ok {
+			layers = append(layers, exports)
+		}
+	}
+	for _, layer := range slices.Concat(added...) {
+		layers = append(layers, layer)
 		uploaded += layer.Size
 	}
-	body := oci.Body{Layers: slices.Concat(keep, added), Annotations: map[string]string{imagesKey: strings.Join(c.images, " ")}}
+	body := oci.Body{Layers: layers, Annotations: map[string]string{imagesKey: strings.Join(c.images, " ")}}
 	return uploaded, point(ctx, repo, c.tag(), c.held, body)
 }
 
-func (c *Cache) upload(ctx context.Context, repo registry.Repository, scratch string, entries []entry) (v1.Descriptor, error) {
-	blob, err := packEntries(ctx, c.dir, scratch, entries)
+// upload returns the layers that hold entries: a pack, and any export data that was split from it.
+func (c *Cache) upload(ctx context.Context, repo registry.Repository, scratch string, entries []entry) ([]v1.Descriptor, error) {
+	p, err := packEntries(ctx, c.dir, scratch, entries)
 	if err != nil {
-		return v1.Descriptor{}, err
+		return nil, err
 	}
-	names := make([]string, len(entries))
-	for i, e := range entries {
-		names[i] = e.name
+	cache.Store(c.session.Cache, contentsKey(p.entries.Descriptor), p.contents)
+	if err := repo.PutBlob(ctx, p.entries); err != nil || len(p.Hollow) == 0 {
+		return []v1.Descriptor{p.entries.Descriptor}, err
 	}
-	cache.Store(c.session.Cache, contentsKey(blob.Descriptor), names)
-	return blob.Descriptor, repo.PutBlob(ctx, blob)
+	exports := p.exports.Descriptor
+	exports.Annotations = map[string]string{exportsKey: p.entries.Digest.String()}
+	return []v1.Descriptor{p.entries.Descriptor, exports}, repo.PutBlob(ctx, p.exports)
 }

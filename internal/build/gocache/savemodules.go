@@ -1,7 +1,6 @@
 package gocache
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -133,16 +132,19 @@ func selectPackages(ctx context.Context, s *modcache.Selection, misses []miss) e
 }
 
 func packFiles(ctx context.Context, scratch string, files []modcache.File) (oci.Blob, error) {
-	return writePack(ctx, scratch, zstd.SpeedBetterCompression, func(w packWriter) error {
-		for _, f := range files {
-			data, err := f.Read()
-			if err != nil {
-				return err
-			}
-			if err := w.add(f.Name, int64(len(data)), bytes.NewReader(data)); err != nil {
-				return err
-			}
+	w, err := newPackWriter(ctx, scratch, zstd.SpeedBetterCompression)
+	if err != nil {
+		return oci.Blob{}, err
+	}
+	defer w.file.Close()
+	for _, f := range files {
+		data, err := f.Read()
+		if err != nil {
+			return oci.Blob{}, err
 		}
-		return nil
-	})
+		if err := w.add(f.Name, data); err != nil {
+			return oci.Blob{}, err
+		}
+	}
+	return w.finish()
 }

@@ -20,9 +20,9 @@ type table struct {
 
 var le = binary.LittleEndian
 
-// subtract replaces each number of a compiled package's tables by its difference from the one before.
-func subtract(archive []byte) {
-	for _, t := range tablesOf(archive) {
+// subtract replaces each number of tables by its difference from the one before.
+func subtract(tables []table) {
+	for _, t := range tables {
 		for at, last := 0, uint32(0); at+4 <= len(t.data); at += t.rowSize {
 			n := le.Uint32(t.data[at:])
 			le.PutUint32(t.data[at:], n-last)
@@ -32,8 +32,8 @@ func subtract(archive []byte) {
 }
 
 // add undoes subtract.
-func add(archive []byte) {
-	for _, t := range tablesOf(archive) {
+func add(tables []table) {
+	for _, t := range tables {
 		for at, sum := 0, uint32(0); at+4 <= len(t.data); at += t.rowSize {
 			sum += le.Uint32(t.data[at:])
 			le.PutUint32(t.data[at:], sum)
@@ -42,7 +42,7 @@ func add(archive []byte) {
 }
 
 func tablesOf(archive []byte) []table {
-	members, ok := bytes.CutPrefix(archive, []byte("!<arch>\n"))
+	members, ok := bytes.CutPrefix(archive, []byte(archiveMagic))
 	if !ok {
 		return nil
 	}
@@ -51,17 +51,26 @@ func tablesOf(archive []byte) []table {
 	return append(exportTables(exports), objectTables(object)...)
 }
 
-// cutMember returns the content of the first member of an ar archive, and the members after it.
-func cutMember(members []byte) (content, rest []byte) {
-	const headerSize, sizeStart, sizeEnd = 60, 48, 58
-	if len(members) < headerSize {
-		return nil, nil
+// A compiled package is an ar archive.
+const archiveMagic, memberHeaderSize = "!<arch>\n", 60
+
+// memberSize reads the header of the first of members.
+func memberSize(members []byte) (size int, ok bool) {
+	const sizeStart, sizeEnd = 48, 58
+	if len(members) < memberHeaderSize {
+		return 0, false
 	}
 	size, err := strconv.Atoi(string(bytes.TrimSpace(members[sizeStart:sizeEnd])))
-	members = members[headerSize:]
-	if err != nil || size < 0 || size > len(members) {
+	return size, err == nil && size >= 0
+}
+
+// cutMember returns the content of the first of members, and those after it.
+func cutMember(members []byte) (content, rest []byte) {
+	size, ok := memberSize(members)
+	if !ok || size > len(members)-memberHeaderSize {
 		return nil, nil
 	}
+	members = members[memberHeaderSize:]
 	return members[:size], members[min(size+size%2, len(members)):]
 }
 

@@ -26,7 +26,7 @@ func TestTheTablesOfACompiledPackageAreFound(t *testing.T) {
 		t.Errorf("%d tables were found", found)
 	}
 	before := len(z.EncodeAll(archive, nil))
-	subtract(archive)
+	subtract(tablesOf(archive))
 	if after := len(z.EncodeAll(archive, nil)); after > before*9/10 {
 		t.Errorf("it packs to %d bytes, and to %d as it was", after, before)
 	}
@@ -42,11 +42,13 @@ func TestAddUndoesSubtractWhateverTheInput(t *testing.T) {
 			archive[at] = rapid.Byte().Draw(t, "byte")
 		}
 		archive = archive[:len(archive)-rapid.IntRange(0, len(archive)).Draw(t, "cut")]
-		got := bytes.Clone(archive)
-		subtract(got)
-		add(got)
-		if !bytes.Equal(got, archive) {
-			t.Fatal("it came back changed")
+		for _, find := range []func([]byte) []table{tablesOf, exportTables, objectTables} {
+			got := bytes.Clone(archive)
+			subtract(find(got))
+			add(find(got))
+			if !bytes.Equal(got, archive) {
+				t.Fatal("it came back changed")
+			}
 		}
 	})
 }

@@ -21,9 +21,9 @@ func ForTests(ctx context.Context, s *session.Session, p *config.Project, test f
 	}
 	c := Restore(ctx, s, p, tools, "test/"+runtime.GOOS+"/"+runtime.GOARCH)
 	s.Console.Settle() // the tests' output follows
-	err = test(c.Env())
+	err = test(c.env())
 	if ctx.Err() == nil { // what compiled is of use even if a test fails
-		c.Save(ctx)
+		c.Save(ctx, func([]string) []string { return nil }) // a test may import any package
 	}
 	return err
 }

@@ -29,7 +29,11 @@ of used
 -- lib/used/used.go --
 package used
 
-import "embed"
+import (
+	"embed"
+
+	_ "example.com/lib/indirect"
+)
 
 //go:embed pages
 var Pages embed.FS
@@ -39,6 +43,10 @@ var Version = "unset"
 a
 -- lib/used/pages/deep/b.txt --
 b
+-- lib/indirect/indirect.go --
+package indirect
+
+func Twice(n int) int { return 2 * n }
 -- lib/later/later.go --
 package later
 -- lib/only/arm/arm.go --
