@@ -68,7 +68,7 @@ func (c *Candidate) Start(ctx context.Context, containers []check.Container) ([]
 	return verdicts, err
 }
 
-// judgeAll judges the image as it is, and the programs at those of the paths that it has.
+// judgeAll judges the image as it is, and the programs at the paths.
 func (c *Candidate) judgeAll(ctx context.Context, paths []string) Verdict {
 	if c.Status != OK {
 		return c.Verdict
@@ -79,7 +79,11 @@ func (c *Candidate) judgeAll(ctx context.Context, paths []string) Verdict {
 		worst = outcome(check.Process(ctx, c.platform, container, files))
 		for _, path := range paths {
 			v := outcome(check.Process(ctx, c.platform, container.Starting(path), files))
-			if !v.NotFound && worst.Status.Worse(v.Status) != worst.Status {
+			if v.NotFound { // another tool may have made the image, with its program elsewhere
+				v = worst
+				v.Status, v.Reason = Unchecked, "it lacks the project's "+path
+			}
+			if worst.Status.Worse(v.Status) != worst.Status {
 				worst = v
 			}
 		}

@@ -52,14 +52,15 @@ func (j *Judge) Inspect(ctx context.Context, ref oci.Ref, wanted []platform.Plat
 	}
 	for _, p := range wanted {
 		if p.Choose(pub.Entries) < 0 {
-			r.Status, r.Missing = Broken, append(r.Missing, p.Name)
+			r.Status = Broken
+			r.Missing = append(r.Missing, p.Name)
 		}
 	}
 	return r, nil
 }
 
 // Rows judges each entry in full. The programs at the paths that others gives
-// for a platform are checked too, where the image has them.
+// for a platform are checked too; the lack of one leaves an entry unchecked.
 func (pub *Published) Rows(ctx context.Context, others map[platform.Platform][]string) ([]Row, error) {
 	return parallel.MapAtMost(ctx, maxConfigs, pub.Entries, func(ctx context.Context, entry v1.Descriptor) (Row, error) {
 		row := pub.row(ctx, entry, others)

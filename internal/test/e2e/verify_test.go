@@ -85,6 +85,9 @@ func TestVerifyOpensTheImages(t *testing.T) {
 	harness.Push(t, ref, harness.Index(harness.Entry("linux/arm64", starting("arm64", "amd64"))))
 	p.Multimage("verify").Exits(5).Says("problem (program)", "/app is built for amd64")
 
+	harness.Push(t, ref, soundIndex("arm64"))
+	p.Multimage("verify").OK().Says("it lacks the project's /usr/local/bin/app", "app: unchecked")
+
 	second := harness.Layer(harness.File{Name: "usr/local/bin/app", Content: harness.ELF("s390x", "")})
 	harness.Push(t, ref, harness.Index(harness.Entry("linux/arm64", harness.Image("linux/arm64", startsApp, appLayer("arm64"), second))))
 	p.Multimage("verify").Exits(5).Says("/usr/local/bin/app is built for s390x")
