@@ -53,7 +53,7 @@ func (s smokeTest) run(ctx context.Context, images []publish.Image) error {
 func (s smokeTest) runOne(ctx context.Context, t *config.Target, a *oci.Artifact) error {
 	task := s.session.Task(t.Name, t.Platform)
 	task.Step("running the smoke test")
-	if err := s.runner.Run(ctx, t, a, ""); err != nil {
+	if err := s.runner.Run(ctx, t, a); err != nil {
 		return session.Blame(ctx, task, fmt.Errorf("%s for %s: %w", t.Name, t.Platform.Name, err))
 	}
 	task.Done("passed the smoke test")

@@ -84,7 +84,7 @@ func (p *Publisher) checkCopies(ctx context.Context, requests []Request, images 
 			task := p.session.Task(requests[i].Config.Name, c.Platform)
 			checks = append(checks, func(ctx context.Context) error {
 				task.Step("checking")
-				if _, err := check.Image(ctx, c.Platform, c.image(), p.session.Layers.FS(c.image().LayerBlobs())); err != nil {
+				if err := check.Image(ctx, c.Platform, c.image(), p.session.Layers.FS(c.image().LayerBlobs())); err != nil {
 					return session.Blame(ctx, task, fmt.Errorf("%s: %w", c.origin, err))
 				}
 				return nil

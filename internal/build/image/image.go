@@ -163,7 +163,7 @@ func (d *Draft) check(ctx context.Context, image *oci.Image) error {
 			return err
 		}
 	}
-	_, err := check.Image(ctx, t.Platform, image, d.files)
+	err := check.Image(ctx, t.Platform, image, d.files)
 	cmdIsFlag := len(t.Cmd) > 0 && strings.HasPrefix(t.Cmd[0], "-")
 	if fault.CodeOf(err) == fault.Unfit && t.Entrypoint == nil && len(t.Binaries) == 1 && cmdIsFlag {
 		return fault.Unfit.Errorf("%w", err).

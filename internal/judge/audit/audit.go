@@ -147,8 +147,8 @@ func (a Audit) judge(ctx context.Context, published *inspect.Published, p platfo
 
 // lacking judges the uses of an image that has nothing for the node.
 func lacking(published *inspect.Published, uses []*Finding) []inspect.Verdict {
-	missing := inspect.Verdict{Status: inspect.Broken, Reason: fmt.Sprintf("the image has only %.300s", platform.DescribeAll(published.Entries))}
-	verdicts := slices.Repeat([]inspect.Verdict{missing}, len(uses))
+	reason := fmt.Sprintf("the image has only %.300s", platform.DescribeAll(published.Entries))
+	verdicts := slices.Repeat([]inspect.Verdict{{Status: inspect.Broken, Reason: reason}}, len(uses))
 	for i, f := range uses {
 		// With no index to choose from, a node takes the image that there is.
 		if f.mention.Role == kube.RoleVolume && !published.Manifest.IsIndex() {

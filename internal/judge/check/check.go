@@ -7,6 +7,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -51,21 +52,17 @@ func IsNotFound(err error) bool {
 
 // Image makes every check: of the config, the manifest and the layers, of the
 // program that the image starts, and of the other programs that it holds.
-func Image(ctx context.Context, listed platform.Platform, image *oci.Image, files rootfs.FS) (Start, error) {
-	if err := Config(listed, image.Platform()); err != nil {
-		return Start{}, err
-	}
-	if err := Manifest(image); err != nil {
-		return Start{}, err
+func Image(ctx context.Context, listed platform.Platform, image *oci.Image, files rootfs.FS) error {
+	if err := cmp.Or(Config(listed, image.Platform()), Manifest(image)); err != nil {
+		return err
 	}
 	if err := Layers(ctx, image, files); err != nil {
-		return Start{}, err
+		return err
 	}
-	start, err := Process(ctx, listed, Container{Config: image.ConfigFile.Config}, files)
-	if err != nil {
-		return start, err
+	if _, err := Process(ctx, listed, Container{Config: image.ConfigFile.Config}, files); err != nil {
+		return err
 	}
-	return start, Programs(ctx, listed, image.ConfigFile.Config, files)
+	return Programs(ctx, listed, image.ConfigFile.Config, files)
 }
 
 // Process checks the program that a container starts.

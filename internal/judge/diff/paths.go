@@ -49,10 +49,12 @@ func (c *comparison) paths(ctx context.Context) error {
 		}
 		kind := Paths
 		if theirProgram != nil {
-			kind, gone = Programs, append(gone, located{name, theirProgram})
+			kind = Programs
+			gone = append(gone, located{name, theirProgram})
 		}
 		if ourProgram != nil {
-			kind, added = Programs, append(added, located{name, ourProgram})
+			kind = Programs
+			added = append(added, located{name, ourProgram})
 		}
 		c.differ(kind, name, "", describe(theirs, theirProgram), describe(ours, ourProgram))
 	}

@@ -1,6 +1,7 @@
 package smoke
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -40,11 +41,11 @@ type outcome struct {
 }
 
 // try loads the image, runs it, and removes both the container and the image.
-func (r *Runner) try(ctx context.Context, t trial, scratch string) (result outcome, _ error) {
+func (r *Runner) try(ctx context.Context, t trial) (result outcome, _ error) {
 	name := "multimage-smoke-" + strings.ToLower(rand.Text())
 	ref := oci.Ref{Repo: oci.Location{Host: "localhost", Path: name}, Tag: "latest"}
 	err := r.turns.Do(ctx, func() (err error) {
-		if err := r.load(ctx, t, ref, scratch); err != nil {
+		if err := r.load(ctx, t, ref); err != nil {
 			_ = r.removeImage(ctx, ref) // it may never have arrived
 			return err
 		}
@@ -55,12 +56,12 @@ func (r *Runner) try(ctx context.Context, t trial, scratch string) (result outco
 	return result, err
 }
 
-func (r *Runner) load(ctx context.Context, t trial, ref oci.Ref, scratch string) error {
+func (r *Runner) load(ctx context.Context, t trial, ref oci.Ref) error {
 	image, err := labelled(ctx, t.image, ref.String())
 	if err != nil {
 		return err
 	}
-	file, err := archive.WriteTemp(ctx, scratch, ref, t.platform.OCI(), image)
+	file, err := archive.WriteTemp(ctx, "", ref, t.platform.OCI(), image)
 	if err != nil {
 		return err
 	}
@@ -75,11 +76,11 @@ func (r *Runner) load(ctx context.Context, t trial, ref oci.Ref, scratch string)
 // labelled returns image with one more label, and so with an ID of its own.
 // Removing that cannot touch a copy of the image that the user has loaded.
 func labelled(ctx context.Context, image *oci.Artifact, label string) (*oci.Artifact, error) {
-	var data strings.Builder
+	var data bytes.Buffer
 	if err := image.Blobs[0].CopyTo(ctx, &data); err != nil {
 		return nil, err
 	}
-	file, err := v1.ParseConfigFile(strings.NewReader(data.String()))
+	file, err := v1.ParseConfigFile(&data)
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ func (r *Runner) checkEmulators(ctx context.Context, platforms []platform.Platfo
 		if err != nil {
 			return "", err
 		}
-		result, err := r.try(ctx, trial{image: image, platform: p}, "")
+		result, err := r.try(ctx, trial{image: image, platform: p})
 		switch {
 		case err != nil:
 			return "", err

@@ -56,13 +56,13 @@ func Prepare(ctx context.Context, host *config.Host, targets []*config.Target) (
 	return r, nil
 }
 
-// Run runs t's smoke test, if it has one, on image. scratch is a folder for a
-// temporary file. An image that fails is fault.Unfit; an engine that fails is not.
-func (r *Runner) Run(ctx context.Context, t *config.Target, image *oci.Artifact, scratch string) error {
+// Run runs t's smoke test, if it has one, on image. An image that fails is
+// fault.Unfit; an engine that fails is not.
+func (r *Runner) Run(ctx context.Context, t *config.Target, image *oci.Artifact) error {
 	if t.Smoke == nil {
 		return nil
 	}
-	result, err := r.try(ctx, trial{image: image, platform: t.Platform, Smoke: *t.Smoke}, scratch)
+	result, err := r.try(ctx, trial{image: image, platform: t.Platform, Smoke: *t.Smoke})
 	if err != nil {
 		return fmt.Errorf("the smoke test could not be run: %w", err)
 	}

@@ -79,7 +79,7 @@ func TestPodmanRunsAnImageAndKeepsNothing(t *testing.T) {
 	}
 	ctx, runner := t.Context(), prepare(p)
 	for _, passing := range []*config.Target{target("on stdout", "0"), target("on stderr", "0"), target("routes: false proxy: false", "look")} {
-		if err := runner.Run(ctx, passing, image, ""); err != nil {
+		if err := runner.Run(ctx, passing, image); err != nil {
 			t.Error(err)
 		}
 	}
@@ -88,18 +88,18 @@ func TestPodmanRunsAnImageAndKeepsNothing(t *testing.T) {
 	configBlob.MediaType, layer.MediaType = types.DockerConfigJSON, types.DockerLayer
 	body := oci.Body{MediaType: types.DockerManifestSchema2, Config: configBlob.Descriptor, Layers: []v1.Descriptor{layer.Descriptor}}
 	foreign := &oci.Artifact{Manifest: harness.Must(oci.NewManifest(body)), Blobs: []oci.Blob{configBlob, layer}}
-	if err := runner.Run(ctx, target("on stdout", "0"), foreign, ""); err != nil {
+	if err := runner.Run(ctx, target("on stdout", "0"), foreign); err != nil {
 		t.Error(err)
 	}
 
-	want(runner.Run(ctx, target("1.4.2", "0"), image, ""), fault.Unfit, `did not print "1.4.2"`)
-	want(runner.Run(ctx, target("on stdout", "3"), image, ""), fault.Unfit, "on stderr")
-	want(runner.Run(ctx, target("", "125"), image, ""), fault.Unfit, "exited with 125")
+	want(runner.Run(ctx, target("1.4.2", "0"), image), fault.Unfit, `did not print "1.4.2"`)
+	want(runner.Run(ctx, target("on stdout", "3"), image), fault.Unfit, "on stderr")
+	want(runner.Run(ctx, target("", "125"), image), fault.Unfit, "exited with 125")
 
 	// A runtime that cannot make a container is no fault of the image.
 	broken := p.WithPrograms(map[string]string{"podman": `[ "$1" != run ] || { shift; set -- run --device=/dev/none "$@"; }
 PATH=${PATH#*:} exec podman "$@"`})
-	want(prepare(broken).Run(ctx, target("", "0"), image, ""), fault.Failed, "podman failed to start a container")
+	want(prepare(broken).Run(ctx, target("", "0"), image), fault.Failed, "podman failed to start a container")
 
 	interrupted, interrupt := context.WithCancel(ctx)
 	go func() {
@@ -110,7 +110,7 @@ PATH=${PATH#*:} exec podman "$@"`})
 			time.Sleep(100 * time.Millisecond)
 		}
 	}()
-	if err := runner.Run(interrupted, target("", "serve"), image, ""); !errors.Is(err, context.Canceled) {
+	if err := runner.Run(interrupted, target("", "serve"), image); !errors.Is(err, context.Canceled) {
 		t.Errorf("an interrupted run gives %v", err)
 	}
 	interrupt()
@@ -118,7 +118,7 @@ PATH=${PATH#*:} exec podman "$@"`})
 	// On a busy machine, a short limit may pass before the program starts.
 	var err error
 	for runner.limit = 2 * time.Second; runner.limit < TimeLimit && fault.CodeOf(err) != fault.Unfit; runner.limit *= 2 {
-		err = runner.Run(ctx, target("on stdout", "serve"), image, "")
+		err = runner.Run(ctx, target("on stdout", "serve"), image)
 	}
 	want(err, fault.Unfit, "still running after")
 

@@ -22,7 +22,8 @@ func (v *verifier) absent(ctx context.Context, published *inspect.Published) []e
 			subjects = append(subjects, entry.Digest)
 		}
 	}
-	return append(v.absentBelow(ctx, published.Repo, published.Manifest), gather(ctx, subjects, func(ctx context.Context, subject v1.Hash) []error {
+	ofImages := v.absentBelow(ctx, published.Repo, published.Manifest)
+	ofReferrers := gather(ctx, subjects, func(ctx context.Context, subject v1.Hash) []error {
 		referrers, err := registry.Referrers(ctx, published.Repo, subject)
 		if err != nil {
 			return []error{fmt.Errorf("listing what refers to %s: %w", published.Ref.At(subject), err)}
@@ -34,7 +35,8 @@ func (v *verifier) absent(ctx context.Context, published *inspect.Published) []e
 			}
 			return v.absentBelow(ctx, published.Repo, m)
 		})
-	})...)
+	})
+	return append(ofImages, ofReferrers...)
 }
 
 // absentBelow looks for every manifest and blob below m.

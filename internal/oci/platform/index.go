@@ -20,7 +20,8 @@ func Index(images map[Platform]*oci.Artifact) (*oci.Artifact, error) {
 		child := images[p]
 		entry := child.Descriptor()
 		entry.Platform = new(p.OCI())
-		body.Manifests, index.Children = append(body.Manifests, entry), append(index.Children, child)
+		body.Manifests = append(body.Manifests, entry)
+		index.Children = append(index.Children, child)
 		// A Docker list may hold only Docker images; an OCI index may hold both.
 		if child.MediaType != types.DockerManifestSchema2 {
 			body.MediaType = types.OCIImageIndex
