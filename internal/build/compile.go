@@ -88,8 +88,7 @@ func (b *Builder) compile(ctx context.Context, c compilation, use func(context.C
 				if err := parallel.Each(groupCtx, jobs[1:], run); err != nil {
 					return err
 				}
-				linkedOnly := func(env []string) []string { return gobuild.LinkedOnly(ctx, jobs, env) }
-				b.saving.Go(func() { kept.Save(ctx, linkedOnly) })
+				b.saving.Go(func() { kept.Save(ctx, jobs) })
 				return nil
 			})
 		}

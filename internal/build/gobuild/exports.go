@@ -10,34 +10,30 @@ import (
 	"github.com/multimage-build/multimage/internal/sys/proc"
 )
 
-// LinkedOnly returns the files in the compiler's cache that hold packages of the
-// finished jobs which an edit is unlikely to compile against: those of other
-// modules that no package of the project imports. env says where that cache is.
-// The answer only saves time, so it is empty if the go command fails.
-func LinkedOnly(ctx context.Context, jobs []*Job, env []string) (files []string) {
-	imported := map[string]bool{}
+// LinkedOnly returns the names of the files in the compiler's cache that hold
+// packages of the finished jobs which an edit is unlikely to compile against: those
+// of other modules that no package of the project imports. env says where that cache is.
+func LinkedOnly(ctx context.Context, jobs []*Job, env []string) (map[string]bool, error) {
+	linkedOnly, needed := map[string]bool{}, map[string]bool{}
 	for _, job := range jobs {
 		packages, err := job.listCompiled(ctx, env)
 		if err != nil {
-			return nil
+			return nil, err
 		}
-		wanted := map[string]bool{}
+		imported := map[string]bool{}
 		for _, p := range slices.Backward(packages) { // go list puts a package after those that it imports
 			own := p.Module != nil && cmp.Or(p.Module.Replace, p.Module).Version == ""
 			if own {
 				for _, path := range p.Imports {
-					wanted[path] = true
+					imported[path] = true
 				}
 			}
-			imported[p.Export] = imported[p.Export] || own || p.Standard || wanted[p.ImportPath]
+			name := filepath.Base(p.Export)
+			needed[name] = needed[name] || own || p.Standard || imported[p.ImportPath]
+			linkedOnly[name] = !needed[name]
 		}
 	}
-	for file, isImported := range imported {
-		if !isImported {
-			files = append(files, file)
-		}
-	}
-	return files
+	return linkedOnly, nil
 }
 
 // listCompiled describes the packages of a finished job, each with its file in the compiler's cache.

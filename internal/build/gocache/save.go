@@ -3,12 +3,12 @@ package gocache
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/multimage-build/multimage/internal/build/gobuild"
 	"github.com/multimage-build/multimage/internal/console"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/store/cache"
@@ -18,20 +18,18 @@ import (
 )
 
 // Save uploads the entries that were used since Restore and are in no pack yet.
-// If there are none, it writes nothing. linkedOnly returns the compiled packages,
-// as files, whose export data an edit is unlikely to need.
-func (c *Cache) Save(ctx context.Context, linkedOnly func(env []string) []string) {
+// If there are none, it writes nothing. jobs are those that have used c; with none, new entries are saved whole.
+func (c *Cache) Save(ctx context.Context, jobs []*gobuild.Job) {
 	if c == nil {
 		return
 	}
 	apart := c.heldApart()
 	keep, add := c.plan(apart)
 	if c.completed || sizeOf(slices.Concat(add...)) >= smallPack { // otherwise asking costs more than it saves
-		apart = map[string]bool{}
-		for _, file := range linkedOnly(c.env()) {
-			apart[filepath.Base(file)] = true
+		if linkedOnly, err := gobuild.LinkedOnly(ctx, jobs, c.env()); err == nil {
+			apart = linkedOnly
+			keep, add = c.plan(apart)
 		}
-		keep, add = c.plan(apart)
 	}
 	if slices.ContainsFunc(slices.Concat(add...), func(e entry) bool { return isHollow(e.path(c.dir)) }) {
 		c.complete(ctx, slices.Concat(add...))

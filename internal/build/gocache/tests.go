@@ -23,7 +23,7 @@ func ForTests(ctx context.Context, s *session.Session, p *config.Project, test f
 	s.Console.Settle() // the tests' output follows
 	err = test(c.env())
 	if ctx.Err() == nil { // what compiled is of use even if a test fails
-		c.Save(ctx, func([]string) []string { return nil }) // a test may import any package
+		c.Save(ctx, nil) // a test may import any package
 	}
 	return err
 }
