@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 	"github.com/multimage-build/multimage/internal/text/yamltree"
 )
 
@@ -32,7 +33,7 @@ func placementOf(spec yamltree.Fields) Placement {
 		expressions := yamltree.Items(term.At("matchExpressions"))
 		// An empty term matches no node.
 		if len(expressions)+len(yamltree.Items(term.At("matchFields"))) > 0 {
-			terms = append(terms, requirements(expressions))
+			terms = append(terms, lists.Map(expressions, requirementOf))
 		}
 	}
 	system := spec.Text("os", "name")
@@ -53,14 +54,9 @@ func placementOf(spec yamltree.Fields) Placement {
 	return pinned
 }
 
-func requirements(expressions []*yaml.Node) []requirement {
-	var list []requirement
-	for _, n := range expressions {
-		fields := yamltree.FieldsOf(n)
-		key, operator := strings.ToLower(fields.Text("key")), strings.ToLower(fields.Text("operator"))
-		list = append(list, requirement{key, operator, yamltree.Texts(fields["values"])})
-	}
-	return list
+func requirementOf(expression *yaml.Node) requirement {
+	fields := yamltree.FieldsOf(expression)
+	return requirement{strings.ToLower(fields.Text("key")), strings.ToLower(fields.Text("operator")), yamltree.Texts(fields["values"])}
 }
 
 // excludes reports whether r is sure to fail on every Linux node of an

@@ -7,6 +7,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // What may stand before a name.
@@ -81,11 +82,7 @@ var nameWord = regexp.MustCompile(`[A-Z]?[a-z][a-z0-9]*|[A-Z0-9]+`)
 
 // wordsOf splits helperImage, cephCSIImage, HELPER_IMAGE and --helper-image alike.
 func wordsOf(name string) []string {
-	words := nameWord.FindAllString(strings.ReplaceAll(name, "Image", " Image"), -1)
-	for i, word := range words {
-		words[i] = strings.ToLower(word)
-	}
-	return words
+	return lists.Map(nameWord.FindAllString(strings.ReplaceAll(name, "Image", " Image"), -1), strings.ToLower)
 }
 
 // mentionsImage reports whether name has anything to do with an image.

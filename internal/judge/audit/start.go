@@ -10,15 +10,14 @@ import (
 	"github.com/multimage-build/multimage/internal/judge/check"
 	"github.com/multimage-build/multimage/internal/judge/inspect"
 	"github.com/multimage-build/multimage/internal/kube"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // start judges the program that each of uses starts in the image. A volume
 // starts none, but its layers must unpack all the same.
 func start(ctx context.Context, candidate *inspect.Candidate, uses []*Finding) []inspect.Verdict {
-	var containers []check.Container
-	for _, f := range uses {
-		containers = append(containers, asStarted(candidate.Image.ConfigFile.Config, f.mention.Container))
-	}
+	config := candidate.Image.ConfigFile.Config
+	containers := lists.Map(uses, func(f *Finding) check.Container { return asStarted(config, f.mention.Container) })
 	verdicts, err := candidate.Start(ctx, containers)
 	if err != nil {
 		return slices.Repeat([]inspect.Verdict{inspect.Failure(err)}, len(uses))

@@ -10,10 +10,13 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/multimage-build/multimage/internal/judge/inspect"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 	"github.com/multimage-build/multimage/internal/session"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // Built is this project's image on one architecture.
@@ -27,13 +30,8 @@ type Built struct {
 // Compare compares each platform that both have. name is what the report calls ours.
 func Compare(ctx context.Context, s *session.Session, published *inspect.Published, name string, ours []Built) (*Report, error) {
 	found := &findings{}
-	var theirNames, ourNames []string
-	for _, entry := range published.Entries {
-		theirNames = append(theirNames, platform.Describe(*entry.Platform))
-	}
 	report := &Report{Image: name, Reference: published.Ref.At(published.Manifest.Digest).String(), Compared: []string{}}
 	for _, built := range ours {
-		ourNames = append(ourNames, built.Platform.Name)
 		chosen := built.Platform.Choose(published.Entries)
 		if chosen < 0 {
 			continue
@@ -48,6 +46,8 @@ func Compare(ctx context.Context, s *session.Session, published *inspect.Publish
 		}
 		report.Compared = append(report.Compared, built.Platform.Name)
 	}
+	theirNames := lists.Map(published.Entries, func(entry v1.Descriptor) string { return platform.Describe(*entry.Platform) })
+	ourNames := lists.Map(ours, func(built Built) string { return built.Platform.Name })
 	found.platform = ""
 	found.differ(Platforms, "platforms", "", asSet(theirNames), asSet(ourNames))
 	return found.into(report), nil
@@ -89,9 +89,5 @@ func Files(ctx context.Context, s *session.Session, theirs, ours []oci.Blob) ([]
 	if err := c.paths(ctx); err != nil {
 		return nil, err
 	}
-	var lines []string
-	for _, d := range grouped(slices.Concat(c.differences.list, c.expected.list)) {
-		lines = append(lines, d.line())
-	}
-	return lines, nil
+	return lists.Map(grouped(slices.Concat(c.differences.list, c.expected.list)), Difference.line), nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/config"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // A program is a Go binary.
@@ -108,9 +109,5 @@ var stamp = regexp.MustCompile(`(?:^|[\s'"])--?X[=\s]+['"]?([^=\s]+)=`)
 
 // stamped names the variables that linker flags set. Their values are versions and times, or secrets.
 func stamped(ldflags string) string {
-	var names []string
-	for _, match := range stamp.FindAllStringSubmatch(ldflags, -1) {
-		names = append(names, match[1])
-	}
-	return asSet(names)
+	return asSet(lists.Map(stamp.FindAllStringSubmatch(ldflags, -1), func(match []string) string { return match[1] }))
 }

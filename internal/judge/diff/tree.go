@@ -5,7 +5,6 @@ import (
 	"bufio"
 	"context"
 	"debug/elf"
-	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -16,6 +15,7 @@ import (
 	"github.com/multimage-build/multimage/internal/oci/rootfs"
 	"github.com/multimage-build/multimage/internal/session"
 	"github.com/multimage-build/multimage/internal/sys/atomicfile"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // A tree is one image's file system. A layer's content is read only if a question needs it.
@@ -38,10 +38,7 @@ type content struct {
 func (c content) String() string { return fmt.Sprintf("%s, %d bytes", oci.Short(c.digest), c.size) }
 
 func readTree(ctx context.Context, s *session.Session, layers []oci.Blob) (*tree, error) {
-	t := &tree{contents: map[int]map[string]content{}, scratch: s.Host.CacheDir}
-	for _, blob := range layers {
-		t.layers = append(t.layers, s.Cache.Through(blob))
-	}
+	t := &tree{layers: lists.Map(layers, s.Cache.Through), contents: map[int]map[string]content{}, scratch: s.Host.CacheDir}
 	t.files = s.Layers.FS(t.layers)
 	var err error
 	t.entries, err = t.files.All(ctx) // it refuses layers that are past the limits
@@ -70,33 +67,19 @@ func (t *tree) readLayer(ctx context.Context, layer int) (map[string]content, er
 		return nil, err
 	}
 	defer blob.Close()
-	unpacked, err := rootfs.Unpack(blob)
-	if err != nil {
-		return nil, err
-	}
-	defer unpacked.Close()
-	contents, archive := map[string]content{}, tar.NewReader(oci.Interruptible(ctx, unpacked))
-	buffered := bufio.NewReaderSize(nil, 64<<10)
-	for {
-		h, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return contents, nil
-		}
-		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
-			return nil, err
-		}
+	contents, buffered := map[string]content{}, bufio.NewReaderSize(nil, 64<<10)
+	_, err = rootfs.EachMember(ctx, blob, func(h *tar.Header, member io.Reader) (err error) {
 		name := t.nameIn(ctx, layer, h.Name)
 		switch h.Typeflag {
 		case tar.TypeLink:
 			contents[name] = contents[t.nameIn(ctx, layer, h.Linkname)]
 		case tar.TypeReg, tar.TypeGNUSparse:
-			buffered.Reset(archive)
+			buffered.Reset(member)
 			contents[name], err = t.readContent(buffered)
-			if err != nil {
-				return nil, err
-			}
 		}
-	}
+		return err
+	})
+	return contents, err
 }
 
 // nameIn returns where a member of a layer lands, which may be through one of that layer's links.

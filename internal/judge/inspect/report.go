@@ -10,6 +10,7 @@ import (
 	"github.com/multimage-build/multimage/internal/console"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
@@ -126,10 +127,7 @@ func Table(rows []Row) []string {
 // Err returns the error with which the report ends the run, or nil.
 func (r *Report) Err() error {
 	if len(r.Missing) > 0 {
-		var has []string
-		for _, row := range r.Platforms {
-			has = append(has, row.Arch)
-		}
+		has := lists.Map(r.Platforms, func(row Row) string { return row.Arch })
 		return platform.MissingNamed(r.Reference, strings.Join(r.Missing, " or "), strings.Join(has, ", ")).
 			Hintf("choose a tag that has one, or keep this image to machines that it runs on")
 	}

@@ -1,19 +1,13 @@
 package rootfs
 
 import (
-	"archive/tar"
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"runtime"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/store/cache"
@@ -94,63 +88,4 @@ func (r *Reader) list(ctx context.Context, blob oci.Blob) (l *Listing, err error
 		return err
 	})
 	return l, err
-}
-
-// Read lists a layer: a tar archive, plain or packed with gzip or zstd. Like
-// runtimes, it goes by the content and not by the media type.
-func Read(ctx context.Context, layer io.Reader) (*Listing, error) {
-	packed := bufio.NewReaderSize(layer, 256<<10)
-	unpacked, err := Unpack(packed)
-	if err != nil {
-		return nil, err
-	}
-	defer unpacked.Close()
-	limited := &io.LimitedReader{R: oci.Interruptible(ctx, unpacked), N: maxUnpacked + 1}
-	l, content := NewListing(), oci.NewDigester()
-	archive := tar.NewReader(io.TeeReader(limited, content))
-	for {
-		h, err := archive.Next()
-		ended := err == io.EOF //nolint:errorlint // a wrapped one is a failed download
-		if ended {
-			_, err = io.Copy(content, limited) // the padding counts in the diff ID
-		}
-		l.Bulk.Content = max(l.Bulk.Content, content.Size) // headers count too
-		switch {
-		case limited.N == 0:
-			return nil, l.grow(Bulk{})
-		case errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded):
-			return nil, fmt.Errorf("its zstd window is larger than the limit of %d MiB", maxZstdWindow>>20)
-		case err != nil && !errors.Is(err, tar.ErrInsecurePath):
-			return nil, err
-		}
-		if ended {
-			break
-		}
-		if err := l.Add(h, archive); err != nil {
-			return nil, err
-		}
-	}
-	l.Finish(content.Digest())
-	_, err = io.Copy(io.Discard, oci.Interruptible(ctx, packed)) // the blob's digest is checked at its very end
-	return l, err
-}
-
-// Unpack returns the tar archive inside a layer.
-func Unpack(layer io.Reader) (io.ReadCloser, error) {
-	packed := bufio.NewReader(layer)
-	magic, err := packed.Peek(4)
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return nil, err
-	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
-		return gzip.NewReader(packed)
-	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}) || len(magic) == 4 && string(magic[1:]) == "\x2a\x4d\x18":
-		decoder, err := zstd.NewReader(packed,
-			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecoderMaxMemory(maxZstdWindow))
-		if err != nil {
-			return nil, err
-		}
-		return decoder.IOReadCloser(), nil
-	}
-	return io.NopCloser(packed), nil
 }
