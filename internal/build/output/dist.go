@@ -60,8 +60,11 @@ func (d Dir) ownFiles(ctx context.Context) (own []Checksum) {
 			continue
 		}
 		sum, err := d.checksumOf(ctx, d.DistPath(name))
-		isLinked := func(file string) bool { return atomicfile.Linked(file, d.DistPath(name)) }
-		if err == nil && (slices.Contains(recorded, sum.line()) || slices.ContainsFunc(compiled[name], isLinked)) {
+		isCopyOf := func(file string) bool {
+			made, _ := d.checksumOf(ctx, file)
+			return made == sum
+		}
+		if err == nil && (slices.Contains(recorded, sum.line()) || slices.ContainsFunc(compiled[name], isCopyOf)) {
 			own = append(own, sum)
 		}
 	}
@@ -86,7 +89,7 @@ func (d Dir) refuseForeign(made []string, own []Checksum) error {
 }
 
 // ClaimDist fails if somebody else's file has a name that dist needs. It records
-// which are ours, since compiling will replace what they are linked to.
+// which are ours, since compiling will replace what they are copies of.
 func (d Dir) ClaimDist(ctx context.Context, made []string) error {
 	return d.withLock(ctx, func() error {
 		own := d.ownFiles(ctx)
