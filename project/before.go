@@ -3,7 +3,6 @@ package project
 import (
 	"context"
 	"runtime"
-	"strings"
 
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/console"
@@ -50,9 +49,8 @@ func (p *Project) runBefore(ctx context.Context, n needs) (done func(), _ error)
 	return done, nil
 }
 
-func (p *Project) runCommand(ctx context.Context, root string, command []config.Text) error {
-	words := config.Values(command)
-	line := strings.Join(words, " ")
+func (p *Project) runCommand(ctx context.Context, root string, command config.Command) error {
+	words, line := command.Words, command.Line.Value
 	console.New(nil, p.log, p.host.Console).Notef("before: %s", line)
 	// What it builds, it builds to run here, whatever the images are for.
 	env := p.host.Env.With("GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH, "PWD="+root)
@@ -63,8 +61,8 @@ func (p *Project) runCommand(ctx context.Context, root string, command []config.
 	case err == nil:
 		return nil
 	case cmd.Process == nil:
-		return command[0].Errorf("before cannot start %q: %w", words[0], err).
+		return command.Line.Errorf("before cannot start %q: %w", words[0], err).
 			Hintf("install it, and write each command as a list of words, as in [[go, generate, ./...]]; no shell reads them")
 	}
-	return fault.Failed.Errorf("%s: before: %s: %w", command[0].Origin, line, err).Hintf("run it in %s, and mend what it reports", root)
+	return fault.Failed.Errorf("%s: before: %s: %w", command.Line.Origin, line, err).Hintf("run it in %s, and mend what it reports", root)
 }

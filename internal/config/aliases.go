@@ -19,13 +19,13 @@ type Names struct {
 // Names returns the image's name, its repository in each registry, and its
 // aliases. A registry in image.yaml counts even where REGISTRY replaces it.
 func (i *Image) Names() (Names, error) {
-	x := i.substituter(i.Version.Value, "")
-	aliases := each(i.File.Aliases, x.strict)
+	x := i.substituter("")
+	aliases := lists.Map(i.File.Aliases, x.strict)
 	if x.err != nil {
 		return Names{}, x.err
 	}
 	names, registries := Names{Bare: []string{i.Repository}}, slices.Clone(i.Registries)
-	for _, list := range each(i.source.file.Registry, x.loose) {
+	for _, list := range lists.Map(i.source.file.Registry, x.loose) {
 		written, _ := i.Project.ParseRegistries(list) // one that was replaced need not be valid
 		registries = append(registries, written...)
 	}

@@ -31,3 +31,34 @@ func TestTheImageWinsTheCompilersEnvironment(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAnImageKeepsOfTheDefaults(t *testing.T) {
+	const defaults = `
+archBase: {amd64: a.io/default}
+smoke: {args: [--version], expect: d}
+distArchive: {files: [LICENSE]}
+sign: {args: [--key, k]}
+version: {file: go.mod, pattern: 'module (\w+)'}
+`
+	for image, want := range map[string]string{
+		"":                           "a.io/default:latest {[--version] d} [LICENSE] [--key k] example []",
+		"base: scratch":              "scratch {[--version] d} [LICENSE] [--key k] example []",
+		"smoke: {expect: i}":         "a.io/default:latest {[--version] i} [LICENSE] [--key k] example []",
+		"smoke: {args: null}":        "a.io/default:latest {[] d} [LICENSE] [--key k] example []",
+		"sign: {}":                   "a.io/default:latest {[--version] d} [LICENSE] [] example []",
+		"version: 2.0.0":             "a.io/default:latest {[--version] d} [LICENSE] [--key k] 2.0.0 []",
+		"ports: ${env.PORT}":         "a.io/default:latest {[--version] d} [LICENSE] [--key k] example [80/tcp]",
+		"distArchive: {format: zip}": "a.io/default:latest {[--version] d} [LICENSE] [--key k] example []",
+		"archBase: {amd64: a.io/image}\nbase: scratch": "a.io/image:latest {[--version] d} [LICENSE] [--key k] example []",
+	} {
+		got, err := load(t, defaults, image, "PORT=80")
+		if err != nil {
+			t.Errorf("%s: %v", image, err)
+			continue
+		}
+		said := fmt.Sprintln(got.Base, *got.Smoke, Values(got.File.DistArchive.Files), Values(got.File.Sign.Args), got.Version.Value, got.Ports)
+		if said != want+"\n" {
+			t.Errorf("%s: got %swant %s", image, said, want)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // Build says how to compile a target's binaries.
@@ -34,7 +35,7 @@ func (i *Image) build(x *substituter, arch platform.Platform) Build {
 	b := Build{
 		LDFlags: x.strict(keys.LDFlags),
 		Tags:    Values(i.BuildTags),
-		Flags:   Values(each(keys.Flags, x.strict)),
+		Flags:   Values(lists.Map(keys.Flags, x.strict)),
 		Vars:    x.pairs(keys.Vars, x.strict),
 	}
 	if keys.Go.Value != "" {

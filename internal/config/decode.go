@@ -79,18 +79,27 @@ func (d document) at(n *yaml.Node) Text {
 }
 
 // decodeOver sets in file the keys that the document has. Mappings add to what
-// is there; lists, base and sign replace it; null removes it.
+// is there; lists, base, version and sign replace it; null removes it.
 func (d document) decodeOver(file *File) error {
 	if d.root == nil {
 		return nil
 	}
-	// What this file says of a variable beats what the defaults say, even of one architecture.
-	for _, variable := range yamltree.Pairs(yamltree.FieldsOf(d.root).At("build", "env")) {
+	// What this file says of the base or a variable beats what the defaults say, even of one architecture.
+	keys := yamltree.FieldsOf(d.root)
+	if keys.At("base") != nil {
+		file.ArchBase = nil
+	}
+	for _, variable := range yamltree.Pairs(keys.At("build", "env")) {
 		for _, env := range file.Build.ArchEnv {
 			delete(env, variable.Name())
 		}
 	}
 	return d.value(d.root, reflect.ValueOf(file).Elem(), "the file")
+}
+
+// replacedWhole are the mappings that each stand for one choice, so that half of one means nothing.
+var replacedWhole = []reflect.Type{
+	reflect.TypeFor[BaseKeys[Text]](), reflect.TypeFor[VersionKeys[Text]](), reflect.TypeFor[SignKeys[Text]](),
 }
 
 func (d document) value(n *yaml.Node, v reflect.Value, key string) error {
@@ -109,7 +118,9 @@ func (d document) value(n *yaml.Node, v reflect.Value, key string) error {
 		v.Set(reflect.ValueOf(d.at(n)))
 		return nil
 	case v.Kind() == reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
+		if v.IsNil() || slices.Contains(replacedWhole, v.Type().Elem()) {
+			v.Set(reflect.New(v.Type().Elem()))
+		}
 		return d.value(n, v.Elem(), key)
 	case v.Kind() == reflect.Slice:
 		return d.list(n, v, key)

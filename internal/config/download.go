@@ -11,6 +11,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // ChecksumFile lists the downloads, for sha256sum -c.
@@ -80,11 +81,11 @@ func (t DistTarget) archiveOf(binaries []Binary) (Download, error) {
 		x.fail(keys.Folder.Errorf("%q is not a folder inside the archive", archive.Folder).
 			Hintf("write a name, such as ${NAME}-${VERSION}"))
 	}
-	for _, from := range each(keys.Files, x.strict) {
+	for _, from := range lists.Map(keys.Files, x.strict) {
 		if from.Value == "" {
 			x.fail(from.Errorf("an item of files is empty").Hintf("name a file or a folder, or remove it"))
 		}
-		archive.Files = append(archive.Files, Copy{Origin: from.Origin, From: from, Exclude: each(keys.Exclude, x.strict)})
+		archive.Files = append(archive.Files, Copy{Origin: from.Origin, From: from, Exclude: lists.Map(keys.Exclude, x.strict)})
 	}
 	usual := Text{Value: path.Base(t.Repository) + "-${OS}-${ARCH}", Origin: t.OS.Origin}
 	name := x.fileName(t.File.DistName.or(usual))
@@ -102,7 +103,7 @@ func (c Compilation) ArchiveFiles() []Copy {
 }
 
 func (t DistTarget) distSubstituter(name string) *substituter {
-	x := t.substituter(t.Version.Value, t.Platform.Name)
+	x := t.substituter(t.Platform.Name)
 	x.values["NAME"] = name
 	x.values["OS"] = t.OS.Value
 	x.values["EXT"] = ExeSuffix(t.OS.Value)

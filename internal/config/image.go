@@ -58,7 +58,7 @@ func (p *Project) resolve(s source, inputs Inputs) (*Image, error) {
 			return nil, err
 		}
 	}
-	if _, err := i.Before(); err != nil {
+	if _, err := i.before(); err != nil {
 		return nil, err
 	}
 	for n, arch := range i.Arch { // every target reports bad keys, even one that builds nothing

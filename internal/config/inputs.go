@@ -103,7 +103,7 @@ func (i *Image) Froms() []string {
 	var froms []string
 	for _, item := range i.File.Files {
 		for _, arch := range platform.All() {
-			froms = append(froms, i.substituter(i.Version.Value, arch.Name).loose(item.From).Value)
+			froms = append(froms, i.substituter(arch.Name).loose(item.From).Value)
 		}
 	}
 	return slices.Compact(froms)

@@ -1,12 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // Naming says where each architecture's image is published.
@@ -47,20 +49,16 @@ func (i *Image) resolveRegistries() error {
 	if registry := i.Project.Host.Env.text("REGISTRY"); registry.IsSet() {
 		i.File.Registry = []Text{registry}
 	}
-	x := i.substituter(i.Version.Value, "")
-	lists := each(i.File.Registry, x.strict)
-	if x.err != nil {
-		return x.err
-	}
-	var err error
-	i.Registries, err = i.Project.ParseRegistries(lists...)
-	return err
+	x := i.substituter("")
+	registries, err := i.Project.ParseRegistries(lists.Map(i.File.Registry, x.strict)...)
+	i.Registries = registries
+	return cmp.Or(x.err, err)
 }
 
 // ParseRegistries reads lists of registries with commas, and refuses one that is there twice.
-func (p *Project) ParseRegistries(lists ...Text) ([]oci.Location, error) {
+func (p *Project) ParseRegistries(written ...Text) ([]oci.Location, error) {
 	var registries []oci.Location
-	for _, list := range lists {
+	for _, list := range written {
 		for name := range strings.SplitSeq(list.Value, ",") {
 			if strings.TrimSpace(name) == "" {
 				continue

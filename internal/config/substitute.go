@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"regexp"
@@ -24,10 +25,9 @@ type substituter struct {
 // shortCommit is the same in every clone, where git's own abbreviation grows with the repository.
 func shortCommit(commit string) string { return commit[:min(len(commit), 7)] }
 
-func (i *Image) substituter(version, arch string) *substituter {
-	r := i.Release()
-	r.Version = version
-	x := i.substituterOf(r)
+// substituter returns the one for an architecture, or with "" for what is the same on all.
+func (i *Image) substituter(arch string) *substituter {
+	x := i.substituterOf(i.Release())
 	if arch != "" {
 		x.values["ARCH"] = arch
 	}
@@ -52,13 +52,7 @@ func (i *Image) substituterOf(r Release) *substituter {
 
 var errUnset = errors.New("is not set")
 
-func isUnset(err error) bool { return errors.Is(err, errUnset) }
-
-func (x *substituter) fail(err error) {
-	if x.err == nil {
-		x.err = err
-	}
-}
+func (x *substituter) fail(err error) { x.err = cmp.Or(x.err, err) }
 
 // loose leaves an unknown name as it is, for a shell in the container.
 func (x *substituter) loose(t Text) Text {
@@ -89,32 +83,6 @@ func (x *substituter) strict(t Text) Text {
 		}
 	}
 	return x.loose(t)
-}
-
-func each(list []Text, f func(Text) Text) []Text {
-	list = slices.Clone(list)
-	for i, t := range list {
-		list[i] = f(t)
-	}
-	return list
-}
-
-// A Pair is one entry of a mapping.
-type Pair struct {
-	Name string
-	Text
-}
-
-// String returns NAME=VALUE.
-func (p Pair) String() string { return p.Name + "=" + p.Value }
-
-// Strings returns each pair as NAME=VALUE.
-func Strings(pairs []Pair) []string {
-	list := make([]string, len(pairs))
-	for i, p := range pairs {
-		list[i] = p.String()
-	}
-	return list
 }
 
 // pairs returns m sorted by name, with f applied to each value.

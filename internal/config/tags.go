@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,7 +49,7 @@ func (i *Image) resolveTag() error {
 	if _, err := i.FloatingTags(i.Release()); err != nil {
 		return err
 	}
-	if _, err := i.ExtraTags(i.Release()); err != nil && !isUnset(err) { // only publishing needs the variable
+	if _, err := i.ExtraTags(i.Release()); err != nil && !errors.Is(err, errUnset) { // only publishing needs the variable
 		return err
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // The bases that need no registry.
@@ -94,26 +95,26 @@ type Copy struct {
 
 // On returns the image's settings for one architecture.
 func (i *Image) On(arch platform.Platform) (*Target, error) {
-	f, x := &i.File, i.substituter(i.Version.Value, arch.Name)
+	f, x := &i.File, i.substituter(arch.Name)
 	t := &Target{
 		Image:      i,
 		Platform:   arch,
 		Base:       i.base(x, arch),
 		Binaries:   i.binaries(x),
 		Build:      i.build(x, arch),
-		Entrypoint: Values(each(f.Entrypoint, x.loose)),
-		Cmd:        Values(each(f.Cmd, x.loose)),
+		Entrypoint: Values(lists.Map(f.Entrypoint, x.loose)),
+		Cmd:        Values(lists.Map(f.Cmd, x.loose)),
 		Env:        x.pairs(f.Env, x.loose),
 		User:       x.strict(f.User),
 		Workdir:    x.strict(f.Workdir).Value,
-		Ports:      x.ports(f.Ports),
-		Volumes:    Values(each(f.Volumes, x.absolute)),
+		Ports:      x.ports(lists.Map(f.Ports, x.strict)),
+		Volumes:    Values(lists.Map(f.Volumes, x.absolute)),
 		StopSignal: x.signal(f.StopSignal),
 		Labels:     x.pairs(f.Labels, x.strict),
 		Licenses:   x.absolute(f.Licenses).Value,
 	}
 	if f.Smoke != nil {
-		t.Smoke = &Smoke{Args: Values(each(f.Smoke.Args, x.loose)), Expect: x.strict(f.Smoke.Expect).Value}
+		t.Smoke = &Smoke{Args: Values(lists.Map(f.Smoke.Args, x.loose)), Expect: x.strict(f.Smoke.Expect).Value}
 	}
 	for _, keys := range f.Files {
 		t.Files = append(t.Files, i.copy(x, keys))
@@ -199,7 +200,7 @@ func (i *Image) binaries(x *substituter) []Binary {
 func (i *Image) copy(x *substituter, keys FileKeys[Text]) Copy {
 	c := Copy{
 		From: x.strict(keys.From), To: x.strict(keys.To).Value, HasMode: keys.Mode.IsSet(),
-		Owner: x.strict(keys.Owner), Exclude: each(keys.Exclude, x.strict),
+		Owner: x.strict(keys.Owner), Exclude: lists.Map(keys.Exclude, x.strict),
 	}
 	at := keys.From.or(keys.To).or(Text{Origin: i.Origin})
 	c.Origin = at.Origin

@@ -1,11 +1,15 @@
 package config
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/multimage-build/multimage/internal/sys/lists"
+)
 
 // TestFlags returns test.flags, with substitutions made.
 func (i *Image) TestFlags() ([]string, error) {
-	x := i.substituter(i.Version.Value, "")
-	flags := each(i.File.Test.Flags, x.strict)
+	x := i.substituter("")
+	flags := lists.Map(i.File.Test.Flags, x.strict)
 	if len(flags) > 0 && !strings.HasPrefix(flags[0].Value, "-") {
 		return nil, flags[0].Errorf("%q is not a flag", flags[0].Value).Hintf("write each as -NAME or -NAME=VALUE; every package is tested")
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/multimage-build/multimage/internal/fault"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // A Text is one value, with where it came from. Every scalar is read as the
@@ -33,16 +34,7 @@ func (t Text) or(other Text) Text {
 }
 
 // Values returns the text of each item. It keeps nil apart from empty.
-func Values(list []Text) []string {
-	if list == nil {
-		return nil
-	}
-	values := make([]string, len(list))
-	for i, t := range list {
-		values[i] = t.Value
-	}
-	return values
-}
+func Values(list []Text) []string { return lists.Map(list, func(t Text) string { return t.Value }) }
 
 // An Origin is a line of a file, a variable, or some other source.
 type Origin struct {
@@ -72,3 +64,15 @@ func (o Origin) Errorf(format string, args ...any) *fault.Error {
 }
 
 func byDefault(value string) Text { return Text{Value: value, Origin: Origin{Other: "default"}} }
+
+// A Pair is one entry of a mapping.
+type Pair struct {
+	Name string
+	Text
+}
+
+// String returns NAME=VALUE.
+func (p Pair) String() string { return p.Name + "=" + p.Value }
+
+// Strings returns each pair as NAME=VALUE.
+func Strings(pairs []Pair) []string { return lists.Map(pairs, Pair.String) }

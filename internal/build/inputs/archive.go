@@ -8,6 +8,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/build/image"
 	"github.com/multimage-build/multimage/internal/config"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // ArchiveFiles returns what the files of distArchive give, by their paths from the project's root.
@@ -29,12 +30,9 @@ func (in *Inputs) ArchiveFiles(ctx context.Context, t *config.Target, items []co
 
 // pickForArchive is pickFrom for one of all the files of distArchive.
 func (r *reader) pickForArchive(ctx context.Context, t *config.Target, item config.Copy, all []config.Copy) *pick {
-	var froms []string
-	for _, other := range all {
-		froms = append(froms, other.From.Value)
-	}
 	return r.pickItem(ctx, t, item, fromRules{
-		froms:  func() []string { return froms },
+		of:     "archive",
+		froms:  func() []string { return lists.Map(all, func(other config.Copy) string { return other.From.Value }) },
 		nameOf: r.nameInArchive,
 		mends: func(stray string) string {
 			return fmt.Sprintf("to add one, list %s in files too; to leave it out, write exclude: [%q] in distArchive",

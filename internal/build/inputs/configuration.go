@@ -46,7 +46,7 @@ func (r *reader) addDocument(found *finding, dir, stem string) {
 	if !exists {
 		return
 	}
-	for _, f := range r.list(way[len(way)-1].Path) {
+	for _, f := range r.list(way.End().Path) {
 		if config.IsDocument(filepath.Base(f.Path), stem) {
 			found.addWritten(way...)
 			r.addWay(found, f.Path)

@@ -10,9 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moby/patternmatcher"
-	"github.com/moby/patternmatcher/ignorefile"
-
 	"github.com/multimage-build/multimage/internal/build/dockerbase"
 	"github.com/multimage-build/multimage/internal/build/image"
 	"github.com/multimage-build/multimage/internal/config"
@@ -54,19 +51,18 @@ type contextPicker struct {
 func (p *contextPicker) run(ctx context.Context, file *config.Dockerfile, sources []string) {
 	p.addWay(&p.finding, p.project.Abs(file.Path))
 	way, found := p.checkout.Resolve(p.project.Abs(file.Context))
-	if !found || !way[len(way)-1].Mode.IsDir() {
+	if !found || !way.End().Mode.IsDir() {
 		p.fail(p.at.Errorf("the context %s is not a folder", file.Context).Hintf("paths are relative to the project root"))
 		return
 	}
-	p.root = way[len(way)-1]
+	p.root = way.End()
 	if !p.checkout.Holds(p.root.Path) {
 		p.fail(p.at.Errorf("the context %s is outside the repository", file.Context).Hintf("an image holds only what its commit holds"))
 		return
 	}
 	p.add(way...)
-	ignored, err := p.readIgnoreFile(&p.finding, file.Path+".containerignore", file.Path+".dockerignore",
+	ignored := p.readIgnoreFile(file.Path+".containerignore", file.Path+".dockerignore",
 		path.Join(file.Context, ".containerignore"), path.Join(file.Context, ".dockerignore"))
-	p.fail(err)
 	p.excludes = func(f git.File) bool { return matchesBelow(ignored, p.root.Path, f) }
 	p.spares = func(f git.File) bool {
 		return slices.ContainsFunc(sources, func(source string) bool {
@@ -138,29 +134,4 @@ func (p *contextPicker) keep(f git.File) {
 
 func split(pattern string) []string {
 	return strings.FieldsFunc(path.Clean("/"+pattern), func(r rune) bool { return r == '/' })
-}
-
-// readIgnoreFile reads the first of some files in .dockerignore's format that
-// exists. It returns nil if none does.
-func (r *reader) readIgnoreFile(found *finding, names ...string) (*patternmatcher.PatternMatcher, error) {
-	for _, name := range names {
-		r.addWay(found, r.project.Abs(name))
-		if _, err := os.Stat(r.project.Abs(name)); err != nil {
-			continue
-		}
-		text, err := r.project.ReadText(name)
-		if err != nil {
-			return nil, err
-		}
-		patterns, err := ignorefile.ReadAll(strings.NewReader(text))
-		if err != nil {
-			return nil, err
-		}
-		matcher, err := patternmatcher.New(patterns)
-		if err != nil {
-			return nil, config.Origin{File: name}.Errorf("%w", err).Hintf("correct the pattern")
-		}
-		return matcher, nil
-	}
-	return nil, nil
 }

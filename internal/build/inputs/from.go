@@ -24,6 +24,7 @@ func (r *reader) pickFrom(ctx context.Context, t *config.Target, item config.Cop
 		return &pick{}
 	}
 	return r.pickItem(ctx, t, item, fromRules{
+		of:     "image",
 		froms:  t.Froms,
 		nameOf: filepath.Base,
 		mends: func(stray string) string {
@@ -35,13 +36,14 @@ func (r *reader) pickFrom(ctx context.Context, t *config.Target, item config.Cop
 
 // fromRules are what differs between the files of an image and those of an archive.
 type fromRules struct {
+	of     string                    // "image" or "archive"
 	froms  func() []string           // of all the items
 	nameOf func(match string) string // the name of its Source
 	mends  func(stray string) string
 }
 
 func (r *reader) pickItem(ctx context.Context, t *config.Target, item config.Copy, rules fromRules) *pick {
-	key := fmt.Sprintf("from %q %#v %q %q", t.Folder, item.From.Origin, item.From.Value, config.Values(item.Exclude))
+	key := fmt.Sprintf("%s %q %#v %q %q", rules.of, t.Folder, item.From.Origin, item.From.Value, config.Values(item.Exclude))
 	picked, err := r.picks.Get(ctx, key, func() (*pick, error) {
 		p := &fromPicker{picker: picker{reader: r, at: item.From, image: t.Image}, rules: rules}
 		p.run(ctx, item)
@@ -57,38 +59,35 @@ func (r *reader) pickItem(ctx context.Context, t *config.Target, item config.Cop
 type fromPicker struct {
 	picker
 	rules        fromRules
-	start        string                                // the folder that exclude's patterns start at
 	dockerignore func() *patternmatcher.PatternMatcher // an input only where git ignores something
 }
 
 func (p *fromPicker) run(ctx context.Context, item config.Copy) {
-	excluded, err := excludeMatcher(item)
+	folder := p.folderOf(item.From.Value)
+	excluded, err := excludeMatcher(item.Exclude, folder)
 	if err != nil {
 		p.fail(err)
 		return
 	}
-	p.dockerignore = sync.OnceValue(func() *patternmatcher.PatternMatcher {
-		patterns, err := p.readIgnoreFile(&p.finding, ".dockerignore")
-		p.fail(err)
-		return patterns
-	})
-	p.excludes = func(f git.File) bool { return matchesBelow(excluded, p.start, f) }
+	p.dockerignore = sync.OnceValue(func() *patternmatcher.PatternMatcher { return p.readIgnoreFile(".dockerignore") })
+	start := p.project.Abs(folder)
+	if way, found := p.checkout.Resolve(start); found {
+		start = way.End().Path
+	}
+	p.excludes = func(f git.File) bool { return matchesBelow(excluded, start, f) }
 	others := slices.DeleteFunc(p.rules.froms(), func(from string) bool { return from == item.From.Value })
 	p.spares = func(f git.File) bool {
-		return p.isNamedBy(others, f) || matchesBelow(p.dockerignore(), p.project.Root, f)
+		return p.isNamedBy(others, f) || p.dockerIgnores(f)
 	}
 	for _, match := range p.findMatches(ctx, item.From.Value) {
-		source, named := p.follow(match), false
-		if source.Mode.IsDir() && source.Present() {
-			named = p.isGenerated(ctx, source)
-		}
+		source := p.follow(match)
 		taken, present := p.take(source, p.rules.nameOf(match.Path))
 		if !present {
 			continue
 		}
 		var members []image.File
 		if source.Mode.IsDir() {
-			members = p.walkSource(source, named, excluded)
+			members = p.walkSource(source, p.isGenerated(ctx, source))
 		}
 		p.sources = append(p.sources, image.Source{File: taken, Members: members})
 	}
@@ -98,15 +97,30 @@ func (p *fromPicker) run(ctx context.Context, item config.Copy) {
 	}
 }
 
+func (p *fromPicker) dockerIgnores(f git.File) bool {
+	return matchesBelow(p.dockerignore(), p.project.Root, f) && paths.Within(p.project.Root, f.Path)
+}
+
+// folderOf returns from, less whatever it has from its first wildcard's name on.
+func (p *fromPicker) folderOf(from string) string {
+	folder := path.Clean(from)
+	if _, literal := p.checkout.Resolve(p.project.Abs(from)); literal {
+		return folder
+	}
+	for isPattern(folder) {
+		folder = path.Dir(folder)
+	}
+	return folder
+}
+
 // walkSource returns the members of a folder that from: names.
-func (p *fromPicker) walkSource(dir git.File, named bool, excluded *patternmatcher.PatternMatcher) []image.File {
+func (p *fromPicker) walkSource(dir git.File, named bool) []image.File {
 	outer := p.excludes
 	defer func() { p.excludes = outer }()
 	// .dockerignore often lists a generated folder whole, which does not outweigh naming it.
-	trimmed := named && !matchesBelow(p.dockerignore(), p.project.Root, dir)
+	trimmed := named && !p.dockerIgnores(dir)
 	p.excludes = func(f git.File) bool {
-		return outer(f) || matchesBelow(excluded, dir.Path, f) ||
-			trimmed && f.State == git.Ignored && matchesBelow(p.dockerignore(), p.project.Root, f)
+		return outer(f) || trimmed && f.State == git.Ignored && p.dockerIgnores(f)
 	}
 	if _, err := os.Stat(dir.Path); err != nil {
 		p.fail(p.at.Errorf("there is no folder %s", p.project.Rel(dir.Path)).Hintf("restore it, or remove this item"))
@@ -121,7 +135,6 @@ func (p *fromPicker) walkSource(dir git.File, named bool, excluded *patternmatch
 // findMatches returns the file that from names, or else those that it matches.
 func (p *fromPicker) findMatches(ctx context.Context, from string) []git.File {
 	full := p.project.Abs(from)
-	p.start = filepath.Dir(full)
 	if way, found := p.checkout.Resolve(full); found || len(way) > 0 && !isPattern(from) {
 		return []git.File{{Path: full}}
 	}
@@ -133,10 +146,7 @@ func (p *fromPicker) findMatches(ctx context.Context, from string) []git.File {
 		matches = p.descend(matches, part)
 	}
 	named := p.namesIgnored(ctx, path.Base(from), matches)
-	return slices.DeleteFunc(matches, func(f git.File) bool {
-		p.start = filepath.Dir(f.Path)
-		return !p.admits(f, named)
-	})
+	return slices.DeleteFunc(matches, func(f git.File) bool { return !p.admits(f, named) })
 }
 
 // descend returns what one part of a pattern matches in each of some folders.
@@ -144,11 +154,11 @@ func (p *fromPicker) descend(dirs []git.File, part string) []git.File {
 	var matches []git.File
 	for _, dir := range dirs {
 		way, found := p.checkout.Resolve(dir.Path)
-		if !found || !way[len(way)-1].Mode.IsDir() {
+		if !found || !way.End().Mode.IsDir() {
 			continue
 		}
 		p.add(way...)
-		dir = way[len(way)-1]
+		dir = way.End()
 		if isPattern(part) {
 			matches = append(matches, slices.DeleteFunc(p.matches(dir, part), p.isOurs)...)
 		} else if f, exists := p.checkout.Stat(filepath.Join(dir.Path, part)); exists {
@@ -166,13 +176,13 @@ func (p *fromPicker) follow(f git.File) git.File {
 	case !found:
 		p.fail(p.at.Errorf("%s is a link to nothing", name).Hintf("mend or remove the link"))
 		return nothing
-	case !p.checkout.Holds(way[len(way)-1].Path):
+	case !p.checkout.Holds(way.End().Path):
 		p.fail(p.at.Errorf("%s leads out of the repository", name).
 			Hintf("an image holds only what its commit holds; copy the file into the repository"))
 		return nothing
 	}
 	p.add(way[:len(way)-1]...)
-	return way[len(way)-1]
+	return way.End()
 }
 
 // followInside keeps a link in a folder as it is, as COPY does. One that climbs
@@ -200,54 +210,5 @@ func (p *fromPicker) isNamedBy(froms []string, f git.File) bool {
 	return slices.ContainsFunc(froms, func(from string) bool {
 		matched, _ := path.Match(path.Clean(from), p.project.Rel(f.Path))
 		return matched || p.project.Abs(from) == f.Path
-	})
-}
-
-// excludeMatcher reads exclude as .gitignore is read: a pattern with no slash
-// matches at any depth, and any other starts at the folder. It may also start
-// with the folder's own path.
-func excludeMatcher(item config.Copy) (*patternmatcher.PatternMatcher, error) {
-	var patterns []string
-	for _, text := range item.Exclude {
-		pattern, negated := strings.CutPrefix(strings.TrimSuffix(strings.TrimSpace(text.Value), "/"), "!")
-		if _, err := path.Match(pattern, ""); err != nil || pattern == "" {
-			return nil, text.Errorf("%q is not a pattern", text.Value).Hintf(`write it like "*.map", drafts or docs/*.md`)
-		}
-		forms := []string{"**/" + pattern}
-		if strings.Contains(pattern, "/") {
-			pattern = path.Clean("/" + pattern)[1:]
-			forms = []string{pattern, strings.TrimPrefix(pattern, path.Clean(item.From.Value)+"/")}
-		}
-		for _, form := range forms {
-			if negated {
-				form = "!" + form
-			}
-			patterns = append(patterns, form)
-		}
-	}
-	return patternmatcher.New(patterns)
-}
-
-// matchesBelow applies patterns to a file's path below dir. A folder does not
-// match while a ! pattern could bring back part of it.
-func matchesBelow(patterns *patternmatcher.PatternMatcher, dir string, f git.File) bool {
-	if patterns == nil || len(patterns.Patterns()) == 0 {
-		return false
-	}
-	name, err := filepath.Rel(dir, f.Path)
-	if err != nil || name == "." || !filepath.IsLocal(name) {
-		return false
-	}
-	matched, _ := patterns.MatchesOrParentMatches(name)
-	return matched && (!f.Mode.IsDir() || !mayBeExcepted(patterns, filepath.ToSlash(name)))
-}
-
-func mayBeExcepted(patterns *patternmatcher.PatternMatcher, dir string) bool {
-	return slices.ContainsFunc(patterns.Patterns(), func(p *patternmatcher.Pattern) bool {
-		literal := filepath.ToSlash(p.String())
-		if wild := strings.IndexAny(literal, `*?[\`); wild >= 0 {
-			literal = literal[:wild]
-		}
-		return p.Exclusion() && (strings.HasPrefix(literal, dir+"/") || strings.HasPrefix(dir, literal))
 	})
 }

@@ -27,10 +27,10 @@ func (r *reader) included(pkg gobuild.Package) []git.File {
 	seen := map[string]bool{}
 	take := func(path string) (isNew bool) {
 		way, found := r.checkout.Resolve(path)
-		if !found || seen[way[len(way)-1].Path] || !r.checkout.Holds(way[len(way)-1].Path) {
+		if !found || seen[way.End().Path] || !r.checkout.Holds(way.End().Path) {
 			return false
 		}
-		seen[way[len(way)-1].Path] = true
+		seen[way.End().Path] = true
 		files = append(files, way...)
 		return true
 	}

@@ -34,7 +34,7 @@ func (r *reader) mayBeCompiled(f git.File) bool {
 		return true
 	case f.IsLink():
 		way, found := r.checkout.Resolve(f.Path)
-		return found && way[len(way)-1].Mode.IsDir() || f.Converted
+		return found && way.End().Mode.IsDir() || f.Converted
 	case f.Mode.IsDir():
 		return f.State == git.Withheld || holdsGo(f.Path)
 	}
@@ -135,7 +135,7 @@ func (r *reader) addPackages(ctx context.Context, found *finding, c config.Compi
 			continue
 		}
 		found.add(way...)
-		pkg.Dir = way[len(way)-1].Path
+		pkg.Dir = way.End().Path
 		dirs[pkg.Dir] = true
 		found.add(r.included(pkg)...)
 		for _, name := range pkg.Sources() {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -47,7 +48,7 @@ func (d Dir) CheckLayouts() error {
 }
 
 // SaveLayouts leaves each image as an index under its tag. With keepOthers, the
-// other architectures of the same version stay, as Make's images would.
+// other architectures of the same build stay, as Make's images would.
 func (d Dir) SaveLayouts(ctx context.Context, layouts []Layout, keepOthers bool) (saved []Saved, _ error) {
 	err := d.withLock(ctx, func() (err error) {
 		saved, err = parallel.Map(ctx, layouts, func(ctx context.Context, l Layout) (Saved, error) {
@@ -71,16 +72,16 @@ func (d Dir) saveLayout(ctx context.Context, l Layout, keepOthers bool) (Saved, 
 		if err := d.saveBlobs(ctx, store, ours); err != nil {
 			return Saved{}, err
 		}
-		maps.DeleteFunc(all, func(_ platform.Platform, earlier *oci.Artifact) bool { return !sameVersion(earlier, ours) })
+		maps.DeleteFunc(all, func(_ platform.Platform, earlier *oci.Artifact) bool { return !sameBuild(earlier, ours) })
 	}
 	maps.Copy(all, l.Images)
 	index, err := replaceLayout(ctx, store, l.Config.Tag.Value, all)
 	return Saved{Dir: d.project.Rel(store.Dir), Index: index}, err
 }
 
-func sameVersion(a, b *oci.Artifact) bool {
-	return a.Annotations[oci.KeyVersion] == b.Annotations[oci.KeyVersion] &&
-		a.Annotations[oci.KeyRevision] == b.Annotations[oci.KeyRevision]
+func sameBuild(a, b *oci.Artifact) bool {
+	differs := func(key string) bool { return a.Annotations[key] != b.Annotations[key] }
+	return !slices.ContainsFunc([]string{oci.KeyVersion, oci.KeyRevision, oci.KeyInputs}, differs)
 }
 
 // saveBlobs links the layers from the cache, so that they take no more space.

@@ -131,9 +131,15 @@ func (c *Checkout) List(dir File) ([]File, error) {
 	return files, nil
 }
 
-// Resolve follows the links in an absolute path. It returns those links, and then
-// the file that they lead to, if found says that the checkout or its commit has one.
-func (c *Checkout) Resolve(path string) (way []File, found bool) {
+// A Way is the links in a path, in the order in which they are followed, and then the file that they lead to.
+type Way []File
+
+// End returns the file that a way leads to.
+func (w Way) End() File { return w[len(w)-1] }
+
+// Resolve follows the links in an absolute path. Unless found says that the checkout
+// or its commit has a file there, the way holds only links.
+func (c *Checkout) Resolve(path string) (way Way, found bool) {
 	at, rest := c.split(path)
 	for len(rest) > 0 {
 		next := filepath.Join(at, rest[0])

@@ -76,3 +76,16 @@ func TestDistKnowsItsFilesDespiteAStaleRecord(t *testing.T) {
 	p.Write("_output/.dist/placed", record)
 	p.With("VERSION=3").Multimage("dist").OK()
 }
+
+func TestALayoutJoinsOnlyImagesOfOneBuild(t *testing.T) {
+	t.Parallel()
+	p := harness.NewProject(t, harness.App)
+	source := p.Read("main.go")
+	p.Write("main.go", source+"\nvar one int\n")
+	p.Multimage("makeImageArch", "amd64").OK()
+	p.Write("main.go", source+"\nvar two int\n")
+	p.Multimage("makeImageArch", "arm64").OK()
+	p.Multimage("inspect", "oci:_output/app/oci").OK().Omits("amd64")
+	p.Multimage("makeImageArch", "amd64").OK()
+	p.Multimage("inspect", "oci:_output/app/oci", "-arch=amd64,arm64").OK()
+}
