@@ -56,7 +56,7 @@ func visitAll(r io.Reader, visit func(*tar.Header, io.Reader) error) error {
 	archive := tar.NewReader(r)
 	for {
 		h, err := archive.Next()
-		if err == io.EOF { //nolint:errorlint // a wrapped one is a failed download
+		if err == io.EOF { // a wrapped one is a failed download
 			_, err := io.Copy(io.Discard, r) // the padding counts in the digest
 			return err
 		}
