@@ -28,6 +28,10 @@ func (pub *Published) Read(ctx context.Context, entry v1.Descriptor) *Candidate 
 	if err != nil {
 		return &Candidate{Verdict: Failure(err)}
 	}
+	if listed, size := entry.Size, image.Descriptor().Size; listed != size { // a runtime must not trust such a manifest
+		reason := fmt.Sprintf("it is listed with %d bytes, but its manifest has %d", listed, size)
+		return &Candidate{Verdict: Verdict{Status: Broken, Reason: reason}}
+	}
 	c := &Candidate{Image: image, published: pub}
 	c.Verdict = c.compare(*entry.Platform)
 	return c

@@ -114,6 +114,15 @@ func TestInspectFindsDisagreement(t *testing.T) {
 	}
 }
 
+func TestInspectComparesAnEntrysSize(t *testing.T) {
+	t.Parallel()
+	p, image := harness.NewFolder(t), starting("arm64", "arm64")
+	entry := harness.Entry("linux/arm64", image)
+	entry.Size = harness.Must(image.Size()) + 1
+	harness.Must(0, harness.Must(layout.Write(p.Path("app"), harness.Index())).AppendIndex(harness.Index(entry)))
+	p.Multimage("inspect", "oci:app").Exits(5).Says(fmt.Sprintf("it is listed with %d bytes", entry.Size))
+}
+
 func TestInspectReadsEachLayerOnce(t *testing.T) {
 	t.Parallel()
 	p, registry, proxy := proxied(t)
