@@ -59,11 +59,11 @@ func withOwner(file rootfs.File) string {
 // cannot be given all of them. An image alone is not at fault for that, since
 // whoever runs it can add them; a pod that does not is.
 func (r *runtime) grant(file rootfs.File) error {
-	if refused := file.Capabilities &^ r.pod.capabilities(everyRuntime|someRuntimes); refused != 0 && r.pod != nil {
+	if refused := file.Capabilities.Required() &^ r.pod.capabilities(everyRuntime|someRuntimes); refused != 0 && r.pod != nil {
 		return fault.Unfit.Errorf("%s has file capabilities that the container lacks: %s", file.Path, refused).
 			Hintf("add them to securityContext.capabilities.add")
 	}
-	if needs := file.Capabilities &^ r.pod.capabilities(everyRuntime); needs != 0 {
+	if needs := file.Capabilities.Required() &^ r.pod.capabilities(everyRuntime); needs != 0 {
 		r.found.Needs |= needs
 		r.found.Doubt = fmt.Sprintf("%s starts only in a container that is given %s", file.Path, needs)
 	}

@@ -158,7 +158,7 @@ func (r *runtime) interpret(ctx context.Context, script rootfs.File, depth int) 
 	if err := r.execute(ctx, interpreter, depth+1); err != nil {
 		return runBy(script, p.Interpreter, err)
 	}
-	if !interpreter.Program.Script && !r.mayRead(script) && interpreter.Capabilities&readsAnything == 0 {
+	if !interpreter.Program.Script && !r.mayRead(script) && interpreter.Capabilities.Required()&readsAnything == 0 {
 		return fault.Unfit.Errorf("user %d may not read the script %s", r.user.UID, withOwner(script)).Hintf(hintMode)
 	}
 	if path.Base(p.Interpreter) != "env" {

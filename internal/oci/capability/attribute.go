@@ -22,13 +22,34 @@ func (s Set) Attribute() string {
 	return string(data)
 }
 
-// Required returns what a file with the attribute must be given in order to start.
-// Without the effective flag, a program starts with whichever it can get.
-func Required(attribute string) Set {
+// OfFile are the capabilities that a file carries.
+type OfFile struct {
+	Permitted Set  `json:"p,omitempty"`
+	Effective bool `json:"e,omitempty"`
+}
+
+// FromAttribute reads what setcap wrote.
+func FromAttribute(attribute string) OfFile {
 	data := []byte(attribute)
-	if len(data) < attributeSize || data[0]&effectiveFlag == 0 {
-		return 0
+	if len(data) < attributeSize {
+		return OfFile{}
 	}
 	low, high := binary.LittleEndian.Uint32(data[4:]), binary.LittleEndian.Uint32(data[12:])
-	return (Set(high)<<32 | Set(low)) & All
+	return OfFile{Permitted: (Set(high)<<32 | Set(low)) & All, Effective: data[0]&effectiveFlag != 0}
+}
+
+// Required returns what the file must be given in order to start.
+// Without the effective flag, a program starts with whichever it can get.
+func (f OfFile) Required() Set {
+	if !f.Effective {
+		return 0
+	}
+	return f.Permitted
+}
+
+func (f OfFile) String() string {
+	if f.Permitted != 0 && !f.Effective {
+		return f.Permitted.String() + " (permitted only)"
+	}
+	return f.Permitted.String()
 }

@@ -39,8 +39,8 @@ type Node struct {
 	Program *Program `json:"p,omitempty"` // if it begins as one
 	Text    string   `json:"t,omitempty"` // the content of passwd and group; the paths in ld.so.cache
 	Empty   bool     `json:"e,omitempty"`
-	// Capabilities are those that the file must be given in order to start.
-	Capabilities capability.Set `json:"c,omitempty"`
+
+	Capabilities capability.OfFile `json:"c,omitzero"`
 	// Implied marks a directory that an archive uses without listing it.
 	Implied bool `json:"i,omitempty"`
 }
@@ -185,7 +185,7 @@ func (l *Listing) makeDir(dir string) (string, error) {
 
 func (l *Listing) node(h *tar.Header, base string, content io.Reader) (*Node, error) {
 	node := &Node{Kind: Special, Mode: h.Mode & 0o7777, UID: h.Uid, GID: h.Gid}
-	node.Capabilities = capability.Required(h.PAXRecords[capability.PAXRecord])
+	node.Capabilities = capability.FromAttribute(h.PAXRecords[capability.PAXRecord])
 	switch h.Typeflag {
 	case tar.TypeDir:
 		node.Kind = Directory
@@ -202,7 +202,7 @@ func (l *Listing) node(h *tar.Header, base string, content io.Reader) (*Node, er
 		if linked := l.Nodes[target]; linked != nil && linked.Kind != Directory {
 			// Runtimes apply the link's own header to the file that both names share.
 			// A new owner clears its capabilities.
-			if node.Capabilities != 0 || node.UID != linked.UID || node.GID != linked.GID {
+			if node.Capabilities.Permitted != 0 || node.UID != linked.UID || node.GID != linked.GID {
 				linked.Capabilities = node.Capabilities
 			}
 			linked.Mode, linked.UID, linked.GID = node.Mode, node.UID, node.GID

@@ -66,7 +66,7 @@ func (r *Reader) list(ctx context.Context, blob oci.Blob) (l *Listing, err error
 	if strings.HasSuffix(string(blob.MediaType), "+encrypted") {
 		return nil, fmt.Errorf("it is encrypted, and %w", ErrClosed)
 	}
-	key := "layer listing 5\n" + blob.Digest.String()
+	key := "layer listing 6\n" + blob.Digest.String()
 	if r.cache != nil {
 		if record, ok := cache.Load[Record](r.cache, key); ok {
 			return record.Listing(), nil

@@ -107,6 +107,15 @@ func TestDiffShowsWhatAContainerWouldMeet(t *testing.T) {
 	p.Multimage("diff", registry.Host+"/old/third:1", "-image=app").Exits(1).Says("check its name").Omits("compiling")
 }
 
+func TestDiffShowsCapabilitiesThatAreOnlyPermitted(t *testing.T) {
+	t.Parallel()
+	p, registry := diffedProject(t)
+	const netRaw = "\x00\x00\x00\x02" + "\x00\x20\x00\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00" // cap_net_raw=p
+	ref, app := registry.Host+"/old/app:0.9", harness.File{Name: "app", Content: compileAsOthersDo(p), Capabilities: netRaw}
+	harness.Push(t, ref, harness.Image("linux/"+runtime.GOARCH, startsApp, harness.Layer(app)))
+	p.Multimage("diff", ref).Exits(1).Says("NET_RAW (permitted only)")
+}
+
 func TestARefusalNamesTheFilesThatDiffer(t *testing.T) {
 	t.Parallel()
 	p, registry := diffedProject(t)

@@ -53,6 +53,7 @@ type File struct {
 	Mode              int64 // 0755 if zero
 	UID               int
 	ModTime           time.Time
+	Capabilities      string // as setcap writes them
 }
 
 // Tar returns the archive of the files, in the order given.
@@ -62,6 +63,9 @@ func Tar(files ...File) []byte {
 	for _, f := range files {
 		h := &tar.Header{Typeflag: tar.TypeReg, Name: f.Name, Mode: f.Mode, Uid: f.UID, Size: int64(len(f.Content)), ModTime: f.ModTime}
 		h.Linkname = f.Symlink + f.HardLink
+		if f.Capabilities != "" {
+			h.PAXRecords = map[string]string{"SCHILY.xattr.security.capability": f.Capabilities}
+		}
 		switch {
 		case strings.HasSuffix(f.Name, "/"):
 			h.Typeflag = tar.TypeDir
