@@ -131,10 +131,6 @@ func (p *Project) Dist(ctx context.Context, options Select) (*Distribution, erro
 	})
 }
 
-func distCompilations(described *config.Project, _ string) (list []config.Compilation, _ error) {
-	all, err := described.DistTargets()
-	for _, t := range all {
-		list = append(list, config.Compilation{Target: t.Target, GOOS: t.OS.Value, Dist: true})
-	}
-	return list, err
+func distCompilations(described *config.Project, _ string) ([]config.Compilation, error) {
+	return described.DistCompilations()
 }

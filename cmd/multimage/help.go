@@ -17,16 +17,12 @@ type ownCommand struct {
 	flags []manual.Param
 }
 
-const overview = `Build Go programs into multi-architecture images, and publish them.
+const overview = manual.About + `
 
 Usage: [VARIABLE=VALUE ...] multimage TARGET [ARGUMENT] [FLAGS] [TARGET ...]
 
 Targets:
 %s
-
-Settings come from images/NAME/image.yaml, and from these variables: REGISTRY,
-VERSION, TAG, EXTRA_TAGS, ALL_ARCH, GOARCH, GOOS, LDFLAGS, BUILD_TAGS, BASEIMAGE,
-CONFIRM, INSECURE_REGISTRIES, JOBS and CACHE_REPO.
 
 Exit codes: 0 done, 1 failed, 2 wrong usage or settings, 3 not confirmed,
 4 a tag holds something else, 5 an image does not fit an architecture.

@@ -9,6 +9,7 @@ import (
 	"github.com/multimage-build/multimage/internal/adopt"
 	"github.com/multimage-build/multimage/internal/cli"
 	"github.com/multimage-build/multimage/internal/cli/manual"
+	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
 )
 
@@ -35,7 +36,11 @@ func initProject(ctx context.Context, c *cli.Call) error {
 	if err != nil {
 		return err
 	}
-	report, err := adopt.Init(ctx, c.Host, root, library)
+	host, err := config.LoadHost(c.Env)
+	if err != nil {
+		return err
+	}
+	report, err := adopt.Init(ctx, host, root, library)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func (b *Builder) distFiles(downloads []download) (files []DistFile) {
 		t := d.target
 		file := DistFile{
 			Path:  b.project.Rel(b.output.DistPath(d.Name.Value)),
-			Image: t.Name, Binary: d.Binaries[0].Name, Version: t.Version.Value, OS: t.OS.Value, Arch: t.Platform.Name,
+			Image: t.Name, Binary: d.Binaries[0].Name, Version: t.Version.Value, OS: t.GOOS, Arch: t.Platform.Name,
 		}
 		if d.archive != nil {
 			file.Members = namesOf(d.archive.Members)
@@ -112,7 +112,7 @@ func (b *Builder) compiledFor(downloads []download) (list []compiledTarget) {
 			if outputs[t.Target] == nil {
 				outputs[t.Target] = map[string]*disk.File{}
 				task := b.session.Console.Task(t.Name, t.System())
-				list = append(list, compiledTarget{Target: t.Target, request: gobuild.Request{GOOS: t.OS.Value}, task: task})
+				list = append(list, compiledTarget{Target: t.Target, request: gobuild.Request{GOOS: t.GOOS}, task: task})
 			}
 			maps.Copy(outputs[t.Target], d.outputs)
 		}

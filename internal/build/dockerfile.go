@@ -150,7 +150,9 @@ func (b *Builder) buildBase(ctx context.Context, t preparedTarget, turns paralle
 	if ok { // by the run that held the lock
 		return stored, nil
 	}
-	builder := dockerbase.Builder{Registry: b.session.Registry, Assembler: b.assembler, Scratch: scratch, Fresh: b.session.Host.RefreshBases}
+	builder := dockerbase.Builder{
+		Registry: b.session.Registry, Assembler: b.assembler, Scratch: scratch, Fresh: b.session.Host.RefreshBases,
+	}
 	err := turns.Do(ctx, func() (err error) {
 		t.task.Step("building " + t.Base.String() + " with " + t.pending.engine.String())
 		stored, err = builder.Build(ctx, t.pending.engine, t.Recipe, b.countLayers(ctx, t.Recipe.Base))
@@ -167,7 +169,7 @@ func (b *Builder) countLayers(ctx context.Context, from *dockerbase.From) int {
 	if from == nil {
 		return 0
 	}
-	if from.Digest.Hex == "" || from.IsLocal() {
+	if from.IsLoose() {
 		return dockerbase.AllLayers
 	}
 	ctx, cancel := context.WithTimeout(ctx, fromPatience)
@@ -182,7 +184,7 @@ func (b *Builder) countLayers(ctx context.Context, from *dockerbase.From) int {
 func (b *Builder) onStoredBase(ctx context.Context, t plannedTarget, stored *image.Stored) (preparedTarget, error) {
 	base := &image.Base{Config: stored.Config}
 	from := t.Recipe.Base
-	if from != nil && from.Digest.Hex != "" && from.Ref.Repo.Dir == "" && !from.IsLocal() {
+	if from != nil && !from.IsLoose() && from.Ref.Repo.Dir == "" {
 		base.Name, base.Digest = from.Ref.At(v1.Hash{}).String(), from.Digest
 	}
 	for _, layer := range stored.Layers {

@@ -20,7 +20,7 @@ import (
 // A download is a file of dist that has yet to be made.
 type download struct {
 	config.Download
-	target  config.DistTarget
+	target  config.Compilation
 	made    string                // where it waits until all are made
 	outputs map[string]*disk.File // where each binary is compiled to, by its folder
 	archive *output.Archive       // nil for a bare binary
@@ -29,7 +29,7 @@ type download struct {
 
 // planDownloads plans every file of dist, sorted by name. Two images may share one that is the same.
 func (b *Builder) planDownloads(ctx context.Context) ([]download, error) {
-	targets, err := b.project.DistTargets()
+	targets, err := b.project.DistCompilations()
 	if err != nil {
 		return nil, err
 	}
@@ -77,17 +77,18 @@ func (b *Builder) clash(first, second download) error {
 		Hintf("tell them apart in distName with ${NAME}, ${OS} and ${ARCH}")
 }
 
-func (b *Builder) planDownload(ctx context.Context, t config.DistTarget, described config.Download) (download, error) {
-	d := download{Download: described, target: t, made: b.output.MadeForDist(t.Target, described.Name.Value), outputs: map[string]*disk.File{}}
+func (b *Builder) planDownload(ctx context.Context, t config.Compilation, described config.Download) (download, error) {
+	d := download{Download: described, target: t, outputs: map[string]*disk.File{}}
+	d.made = b.output.MadeForDist(t.Target, d.Name.Value)
 	for _, binary := range d.Binaries {
-		command, err := gobuild.NewCommand(t.Target, t.OS.Value, binary.Dir)
+		command, err := gobuild.NewCommand(t.Target, t.GOOS, binary.Dir)
 		if err != nil {
 			return d, err
 		}
 		d.recipe += fmt.Sprintf("%q %q %q %q\n", t.System(), binary.Dir, command.Settings, command.Flags)
 		path := d.made
 		if d.Archive != nil {
-			path = b.output.MadeForDist(t.Target, "."+binary.Name+"-"+t.OS.Value)
+			path = b.output.MadeForDist(t.Target, "."+binary.Name+"-"+t.GOOS)
 		}
 		d.outputs[binary.Dir] = &disk.File{Path: path}
 	}
@@ -112,7 +113,7 @@ func (b *Builder) archiveMembers(ctx context.Context, d download) ([]image.File,
 	}
 	all := members{}
 	for _, binary := range d.Binaries {
-		name := path.Base(binary.Path) + config.ExeSuffix(d.target.OS.Value)
+		name := path.Base(binary.Path) + config.ExeSuffix(d.target.GOOS)
 		if err := all.add(binary.Main, d.Archive.Folder, image.File{Name: name, Mode: 0o755, Content: d.outputs[binary.Dir]}); err != nil {
 			return nil, err
 		}

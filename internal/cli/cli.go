@@ -35,7 +35,7 @@ func Value[T bool | string](flag *T) (value T) {
 type Call struct {
 	Request
 	Project *project.Project
-	Host    *config.Host
+	Env     config.Environ
 	Console *console.Console // for what is said beside the result
 }
 
@@ -47,10 +47,7 @@ func Execute(ctx context.Context, command Command, request Request, live bool) e
 			return err
 		}
 		options := withProcess(project.Options{Live: live})
-		host, err := config.LoadHost(options.Env)
-		if err != nil {
-			return err
-		}
+		env := config.Environ(options.Env)
 		if request.Yes != nil && !*request.Yes {
 			options.Env = append(options.Env, "CONFIRM=no")
 		}
@@ -58,7 +55,7 @@ func Execute(ctx context.Context, command Command, request Request, live bool) e
 		if err != nil {
 			return err
 		}
-		return command.Run(ctx, &Call{Request: request, Project: p, Host: host, Console: console.New(nil, os.Stderr, host.Console)})
+		return command.Run(ctx, &Call{Request: request, Project: p, Env: env, Console: console.New(nil, os.Stderr, env.Console())})
 	})
 }
 

@@ -53,7 +53,8 @@ func (c *Call) tellGitHub(result *project.Result, rows [][]string) error {
 	if len(tags) > 1 {
 		summary += markdown(tags)
 	}
-	if err := errors.Join(appendTo(c.Host.GitHubOutput, outputs.String()), appendTo(c.Host.GitHubSummary, summary)); err != nil {
+	err = errors.Join(appendTo(c.Env.Get("GITHUB_OUTPUT"), outputs.String()), appendTo(c.Env.Get("GITHUB_STEP_SUMMARY"), summary))
+	if err != nil {
 		return fault.Failed.Errorf("%s is done, but its result did not reach GitHub Actions: %w", c.Target, err).
 			Hintf("GITHUB_OUTPUT and GITHUB_STEP_SUMMARY must name files that can be written; in a container, mount them or unset them")
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // A Parser reads command lines. The program and Mage take the same, but Mage
@@ -204,10 +205,7 @@ func (p Parser) stray(word string, before []Request) error {
 	if isFlag(word) {
 		return fault.Usage.Errorf("%s comes before any target", word).Hintf("put flags after their target")
 	}
-	names := make([]string, len(p.Commands))
-	for i, c := range p.Commands {
-		names[i] = c.Name
-	}
+	names := lists.Map(p.Commands, func(c Command) string { return c.Name })
 	if name, ok := map[string]string{"all": "build", "test": "testUnit", "execute-release": "release"}[word]; ok {
 		names = []string{name}
 	}

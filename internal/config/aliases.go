@@ -1,8 +1,6 @@
 package config
 
 import (
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -66,30 +64,4 @@ func Variants(images []*Image, tag string) []*Image {
 		best = max(best, fit(i))
 	}
 	return lists.Filter(images, func(i *Image) bool { return fit(i) >= best })
-}
-
-// Unchosen returns the images that -image leaves out.
-func (p *Project) Unchosen() []*Image {
-	return lists.Filter(p.all, func(other *Image) bool {
-		return !other.DistOnly && !slices.ContainsFunc(p.Images, func(i *Image) bool { return i.Folder == other.Folder })
-	})
-}
-
-// ImportPath returns the path of the package in dir, or "" outside a module.
-func ImportPath(dir string) string {
-	moduleDir, modulePath := Module(dir)
-	rel, err := filepath.Rel(moduleDir, dir)
-	if err != nil || modulePath == "" {
-		return ""
-	}
-	return path.Join(modulePath, filepath.ToSlash(rel))
-}
-
-// ImageNames lists images as -image takes them.
-func ImageNames(images []*Image) string {
-	var names []string
-	for _, i := range images {
-		names = append(names, i.Name)
-	}
-	return strings.Join(names, ", ")
 }

@@ -56,15 +56,3 @@ func (p *Project) Before(only []string, distOnly bool) ([]Command, error) {
 	}
 	return all, nil
 }
-
-func (p *Project) defaultsAsImage() (*Image, error) {
-	defaults, err := findDocument(p.Root, "images", "defaults")
-	if err != nil {
-		return nil, err
-	}
-	s := source{folder: "defaults", origin: defaults.origin()}
-	if err := defaults.decodeOver(&s.file); err != nil {
-		return nil, err
-	}
-	return p.resolve(s, Inputs{})
-}

@@ -5,14 +5,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
-	"golang.org/x/mod/modfile"
-
 	"github.com/multimage-build/multimage/internal/fault"
-	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // A source is an image's keys before variables and git have their say.
@@ -184,41 +180,4 @@ func findDocument(root, dir, stem string) (document, error) {
 		return document{}, err
 	}
 	return parseDocument(name, text)
-}
-
-// Module returns the directory and the path of the module that holds dir. Both
-// are empty if there is none.
-func Module(dir string) (moduleDir, modulePath string) {
-	moduleDir = paths.FindUp(dir, "go.mod")
-	if moduleDir == "" {
-		return "", ""
-	}
-	data, _ := os.ReadFile(filepath.Join(moduleDir, "go.mod"))
-	return moduleDir, modfile.ModulePath(data)
-}
-
-var majorSuffix = regexp.MustCompile(`/v([2-9]|[1-9]\d+)$`)
-
-// ProgramName returns the name that go build gives the main package in dir.
-func ProgramName(dir string) string {
-	importPath := ImportPath(dir)
-	if importPath == "" {
-		return filepath.Base(dir)
-	}
-	return path.Base(majorSuffix.ReplaceAllString(importPath, ""))
-}
-
-// sourceURL derives the source label from the module path. A git remote would
-// differ between clones of one commit, and the digests with it.
-func sourceURL(root string) string {
-	_, modulePath := Module(root)
-	parts := strings.Split(majorSuffix.ReplaceAllString(modulePath, ""), "/")
-	switch parts[0] {
-	case "github.com", "bitbucket.org", "codeberg.org":
-		parts = parts[:min(len(parts), 3)]
-	}
-	if !strings.Contains(parts[0], ".") {
-		return ""
-	}
-	return "https://" + strings.Join(parts, "/")
 }

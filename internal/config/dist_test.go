@@ -31,10 +31,10 @@ func TestDistTargets(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		targets, err := project.DistTargets()
+		targets, err := project.DistCompilations()
 		var got []string
 		for _, target := range targets {
-			got = append(got, target.Name+":"+target.OS.Value+"/"+target.Platform.Name)
+			got = append(got, target.Name+":"+target.System())
 		}
 		if strings.Join(got, " ") != c.want || err != nil {
 			t.Errorf("%+v: got %q, %v", c, got, err)

@@ -42,27 +42,27 @@ func ExeSuffix(goos string) string {
 	return ""
 }
 
-// Downloads returns the files that dist writes for the target.
-func (t DistTarget) Downloads() ([]Download, error) {
+// Downloads returns the files that dist writes for c.
+func (c Compilation) Downloads() ([]Download, error) {
 	var binaries []Binary // an image may hold one program at two paths
-	for _, b := range t.Binaries {
+	for _, b := range c.Binaries {
 		if !slices.ContainsFunc(binaries, func(other Binary) bool { return other.Dir == b.Dir }) {
 			binaries = append(binaries, b)
 		}
 	}
-	if t.File.DistArchive != nil {
-		download, err := t.archiveOf(binaries)
+	if c.File.DistArchive != nil {
+		download, err := c.archiveOf(binaries)
 		return []Download{download}, err
 	}
 	var list []Download
 	for _, b := range binaries {
-		name := t.Repository
+		name := c.Repository
 		if len(binaries) > 1 {
 			name = path.Base(b.Path)
 		}
-		x := t.distSubstituter(name)
-		usual := Text{Value: b.Name + "-${OS}-${ARCH}${EXT}", Origin: t.OS.Origin}
-		list = append(list, Download{Name: x.fileName(t.File.DistName.or(usual)), Binaries: []Binary{b}})
+		x := c.distSubstituter(name)
+		usual := Text{Value: b.Name + "-${OS}-${ARCH}${EXT}", Origin: c.Dist.Origin}
+		list = append(list, Download{Name: x.fileName(c.File.DistName.or(usual)), Binaries: []Binary{b}})
 		if x.err != nil {
 			return nil, x.err
 		}
@@ -70,10 +70,10 @@ func (t DistTarget) Downloads() ([]Download, error) {
 	return list, nil
 }
 
-func (t DistTarget) archiveOf(binaries []Binary) (Download, error) {
-	keys, x := t.File.DistArchive, t.distSubstituter(t.Repository)
+func (c Compilation) archiveOf(binaries []Binary) (Download, error) {
+	keys, x := c.File.DistArchive, c.distSubstituter(c.Repository)
 	archive := &Archive{Format: "tar.gz", Folder: strings.TrimSuffix(x.strict(keys.Folder).Value, "/")}
-	if t.OS.Value == "windows" {
+	if c.GOOS == "windows" {
 		archive.Format = FormatZip
 	}
 	archive.Format = cmp.Or(keys.Format.Value, archive.Format)
@@ -87,37 +87,38 @@ func (t DistTarget) archiveOf(binaries []Binary) (Download, error) {
 		}
 		archive.Files = append(archive.Files, Copy{Origin: from.Origin, From: from, Exclude: lists.Map(keys.Exclude, x.strict)})
 	}
-	usual := Text{Value: path.Base(t.Repository) + "-${OS}-${ARCH}", Origin: t.OS.Origin}
-	name := x.fileName(t.File.DistName.or(usual))
+	usual := Text{Value: path.Base(c.Repository) + "-${OS}-${ARCH}", Origin: c.Dist.Origin}
+	name := x.fileName(c.File.DistName.or(usual))
 	name.Value += "." + archive.Format
 	return Download{Name: name, Binaries: binaries, Archive: archive}, x.err
 }
 
 // ArchiveFiles returns the files that are packed with the binaries. They are no input of an image.
 func (c Compilation) ArchiveFiles() []Copy {
-	if !c.Dist && !c.DistOnly || c.File.DistArchive == nil {
+	if !c.Dist.IsSet() && !c.DistOnly || c.File.DistArchive == nil {
 		return nil
 	}
-	download, _ := DistTarget{Target: c.Target, OS: byDefault(c.GOOS)}.archiveOf(nil) // Downloads reports any mistake
+	download, _ := c.archiveOf(nil) // Downloads reports any mistake
 	return download.Archive.Files
 }
 
-func (t DistTarget) distSubstituter(name string) *substituter {
-	x := t.substituter(t.Platform.Name)
+func (c Compilation) distSubstituter(name string) *substituter {
+	x := c.substituter(c.Platform.Name)
 	x.values["NAME"] = name
-	x.values["OS"] = t.OS.Value
-	x.values["EXT"] = ExeSuffix(t.OS.Value)
-	x.values["BARE_VERSION"] = t.Version.Value
-	if versionLike.MatchString(t.Version.Value) {
-		x.values["BARE_VERSION"] = strings.TrimPrefix(t.Version.Value, "v")
+	x.values["OS"] = c.GOOS
+	x.values["EXT"] = ExeSuffix(c.GOOS)
+	x.values["BARE_VERSION"] = c.Version.Value
+	if versionLike.MatchString(c.Version.Value) {
+		x.values["BARE_VERSION"] = strings.TrimPrefix(c.Version.Value, "v")
 	}
-	for _, word := range slices.Sorted(maps.Keys(t.File.DistSpelling)) {
-		spelling := t.File.DistSpelling[word]
+	for _, word := range slices.Sorted(maps.Keys(c.File.DistSpelling)) {
+		spelling := c.File.DistSpelling[word]
 		arch, err := platform.Parse(word)
-		switch system := systemCalled(word); {
-		case system == t.OS.Value:
+		system := systemCalled(word)
+		switch {
+		case system == c.GOOS:
 			x.values["OS"] = spelling.Value
-		case arch == t.Platform:
+		case arch == c.Platform:
 			x.values["ARCH"] = spelling.Value
 		case err != nil && !slices.Contains(systems, system):
 			known := append(platform.Names(platform.All()), systems...)

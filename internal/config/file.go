@@ -18,8 +18,8 @@ type Keys[T Scalar] struct {
 	TagSuffix    T                       `key:"tagSuffix" doc:"Added to every tag, so that variants can share a name."`
 	ExtraTags    []T                     `key:"extraTags" doc:"More tags for every index, such as ${BRANCH}. They may move."`
 	Aliases      []T                     `key:"aliases" doc:"Other names by which manifests know this image, for render."`
-	Arch         []T                     `key:"arch" doc:"The architectures to release. Default: amd64 and arm64. With dist, [] means binaries and no image."`
-	ArchNaming   T                       `key:"archNaming" enum:"repo,tag,none" doc:"Where each architecture's image goes: NAME-ARCH:TAG (repo), NAME:TAG-ARCH (tag), or only into the index (none)."`
+	Arch         []T                     `key:"arch" doc:"Architectures. Default: amd64 and arm64. With dist, [] means no image."`
+	ArchNaming   T                       `key:"archNaming" enum:"repo,tag,none" doc:"NAME-ARCH:TAG, NAME:TAG-ARCH or only in the index."`
 	Base         *BaseKeys[T]            `key:"base" doc:"static, scratch, an image reference, or a Dockerfile."`
 	ArchBase     map[string]*BaseKeys[T] `key:"archBase" doc:"Another base, by architecture."`
 	Binaries     []BinaryKeys[T]         `key:"binaries" doc:"The Go programs in the image."`
@@ -38,12 +38,12 @@ type Keys[T Scalar] struct {
 	Licenses     T                       `key:"licenses" doc:"A directory in the image for the licence files of every linked module."`
 	Smoke        *SmokeKeys[T]           `key:"smoke" doc:"Start each architecture's image before it is tagged."`
 	TagPrefix    T                       `key:"tagPrefix" doc:"What this image's git tags have in front of the version."`
-	FloatingTags []T                     `key:"floatingTags" doc:"Tags that follow the newest release, such as latest or ${MAJOR}.${MINOR}."`
+	FloatingTags []T                     `key:"floatingTags" doc:"Tags for the newest release, such as latest or ${MAJOR}.${MINOR}."`
 	Attest       []T                     `key:"attest" enum:"sbom,provenance" doc:"Attestations to attach to each image."`
 	Sign         *SignKeys[T]            `key:"sign" doc:"Sign with cosign."`
 	Dist         []T                     `key:"dist" doc:"The OS/ARCH pairs that the dist target builds."`
-	DistName     T                       `key:"distName" doc:"A download's name, less an archive's extension. Default: ${NAME}-${OS}-${ARCH}, and .exe for Windows."`
-	DistSpelling map[string]T            `key:"distSpelling" doc:"How ${OS} and ${ARCH} are written in a download's name, as in amd64: x86_64."`
+	DistName     T                       `key:"distName" doc:"A download's name, less .tar.gz or .zip. Default: ${NAME}-${OS}-${ARCH}${EXT}."`
+	DistSpelling map[string]T            `key:"distSpelling" doc:"How ${OS} and ${ARCH} are spelt in distName, as in amd64: x86_64."`
 	DistArchive  *ArchiveKeys[T]         `key:"distArchive" doc:"Put each system's binaries in an archive."`
 	Test         TestKeys[T]             `key:"test" doc:"How testUnit runs."`
 	Review       []T                     `key:"review" doc:"What has yet to be checked. The image is not published until this is removed."`

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 )
@@ -32,16 +31,7 @@ func (h *Host) GoEnv() Environ {
 
 // readGoEnv reads the file that go env -w writes.
 func (h *Host) readGoEnv() {
-	var settings string
-	switch runtime.GOOS {
-	case "windows":
-		settings = h.Env.Get("AppData")
-	case "darwin":
-		settings = under(h.home(), "Library", "Application Support")
-	default:
-		settings = cmp.Or(h.Env.Get("XDG_CONFIG_HOME"), under(h.home(), ".config"))
-	}
-	h.goEnvFile = cmp.Or(h.Env.Get("GOENV"), under(settings, filepath.Join("go", "env")))
+	h.goEnvFile = cmp.Or(h.Env.Get("GOENV"), under(h.Env.folder(runtime.GOOS, userSettings), "go", "env"))
 	if h.goEnvFile == "off" {
 		return
 	}

@@ -1,16 +1,12 @@
 package config
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 )
-
-// DefaultArch is wanted where nothing says otherwise.
-const DefaultArch = "amd64 arm64"
 
 // An Image is what is the same on all architectures of one image.
 type Image struct {
@@ -36,8 +32,6 @@ type Image struct {
 	source    source
 	noVersion error // why Version is not the real one; it matters only to what calls Project.WithInputs
 }
-
-var buildTag = regexp.MustCompile(`^[\w.]+$`)
 
 func (p *Project) resolve(s source, inputs Inputs) (*Image, error) {
 	env := p.Host.Env
@@ -70,64 +64,6 @@ func (p *Project) resolve(s source, inputs Inputs) (*Image, error) {
 		}
 	}
 	return i, nil
-}
-
-func splitEach(list ...Text) (split []Text) {
-	for _, t := range list {
-		for _, word := range Words(t.Value) {
-			split = append(split, Text{Value: word, Origin: t.Origin})
-		}
-	}
-	return split
-}
-
-func (i *Image) resolveArch() (err error) {
-	f := &i.File
-	i.DistOnly = f.Arch != nil && len(f.Arch) == 0 && len(f.Dist) > 0
-	if f.Arch == nil || i.DistOnly {
-		f.Arch = []Text{byDefault(DefaultArch)}
-	}
-	i.Listed, err = parseArch(f.Arch)
-	if err != nil {
-		return err
-	}
-	if all := i.Project.Host.Env.text("ALL_ARCH"); all.IsSet() {
-		f.Arch = []Text{all}
-	}
-	i.Arch, err = parseArch(f.Arch)
-	if err != nil {
-		return err
-	}
-	if len(i.Arch) == 0 {
-		at := append(f.Arch, Text{Origin: i.Origin})[0]
-		return at.Errorf("no architecture is listed").
-			Hintf("list one or more, such as amd64 and arm64; for binaries with no image, add dist")
-	}
-	i.ArchOrigin = f.Arch[0].Origin
-	return nil
-}
-
-func parseArch(lists []Text) ([]platform.Platform, error) {
-	var all []platform.Platform
-	for _, name := range splitEach(lists...) {
-		arch, err := platform.Parse(name.Value)
-		if err != nil {
-			return nil, name.Errorf("%w", err)
-		}
-		all = append(all, arch)
-	}
-	return platform.Sorted(all), nil
-}
-
-// ArchSetting names the setting that gave Arch, for a hint that asks to shorten it.
-func (i *Image) ArchSetting() string {
-	switch {
-	case i.ArchOrigin.Line > 0:
-		return "arch in " + i.ArchOrigin.String()
-	case i.ArchOrigin.Variable != "":
-		return i.ArchOrigin.Variable
-	}
-	return "the default architectures by setting arch: or ALL_ARCH"
 }
 
 // Attests reports whether attest lists kind.

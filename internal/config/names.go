@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ const (
 	NamingTag  Naming = "tag"  // NAME:TAG-ARCH
 	NamingNone Naming = "none" // only inside the index
 )
+
+var buildTag = regexp.MustCompile(`^[\w.]+$`)
 
 func (i *Image) resolveName() error {
 	added := splitEach(i.Project.Host.Env.text("BUILD_TAGS"))
@@ -147,17 +150,4 @@ func (i *Image) places() []string {
 		}
 	}
 	return append(places, OutputDir+"/"+i.Name)
-}
-
-func (i *Image) isCalled(name string) bool {
-	return strings.EqualFold(name, i.Name) || strings.EqualFold(name, i.Folder)
-}
-
-// chosenBy reports whether one of the names given with -image means i. A
-// published name means all its variants, unless it is also a folder's.
-func (i *Image) chosenBy(names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		isFolder := slices.ContainsFunc(i.Project.all, func(other *Image) bool { return other.isCalled(name) })
-		return i.isCalled(name) || !isFolder && strings.EqualFold(name, i.Repository)
-	})
 }

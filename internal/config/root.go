@@ -16,7 +16,8 @@ func findProject(dir string, options Options, buildTags Text) (root string, sour
 	if err != nil || slices.ContainsFunc(sources, func(s source) bool { return s.origin.File != "" || s.defined }) {
 		return dir, sources, nil, err
 	}
-	for root = dir; !paths.Holds(root, ".git") && root != filepath.Dir(root); {
+	root = dir
+	for !paths.Holds(root, ".git") && root != filepath.Dir(root) {
 		root = filepath.Dir(root)
 		if !paths.Holds(root, "images") && !paths.Holds(root, "go.mod") {
 			continue

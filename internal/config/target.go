@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/multimage-build/multimage/internal/oci/capability"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 	"github.com/multimage-build/multimage/internal/sys/lists"
 )
@@ -238,4 +240,13 @@ func (x *substituter) signal(t Text) string {
 		x.fail(t.Errorf("%q is not a signal", t.Value).Hintf("write a name such as SIGTERM, or a number"))
 	}
 	return name
+}
+
+func (x *substituter) capability(t Text) uint64 {
+	set := capability.Of(t.Value)
+	if set == 0 {
+		name := strings.TrimPrefix(strings.ToLower(t.Value), "cap_")
+		x.fail(t.Errorf("unknown capability %q", t.Value).Hintf("did you mean cap_%s?", fault.Nearest(name, capability.Known())))
+	}
+	return uint64(set)
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/sys/lists"
@@ -76,3 +77,15 @@ func (p Pair) String() string { return p.Name + "=" + p.Value }
 
 // Strings returns each pair as NAME=VALUE.
 func Strings(pairs []Pair) []string { return lists.Map(pairs, Pair.String) }
+
+func splitEach(list ...Text) (split []Text) {
+	for _, t := range list {
+		for _, word := range Words(t.Value) {
+			split = append(split, Text{Value: word, Origin: t.Origin})
+		}
+	}
+	return split
+}
+
+// Words splits a list written with spaces or commas.
+func Words(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }

@@ -158,8 +158,9 @@ func (c *Console) render() string {
 	shown := lists.Filter(c.tasks, func(t *Task) bool { return t.step != "" })
 	all := len(shown)
 	if all > height-2 {
-		slices.SortStableFunc(shown, func(a, b *Task) int { return int(a.state%2 - b.state%2) })
-		shown = shown[:height-3]
+		open := lists.Filter(shown, func(t *Task) bool { return t.state != done })
+		finished := lists.Filter(shown, func(t *Task) bool { return t.state == done })
+		shown = slices.Concat(open, finished)[:height-3]
 	}
 	labelWidth := 0
 	for _, t := range shown {

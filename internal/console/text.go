@@ -62,7 +62,8 @@ func oneLine(text string) string {
 
 // Size formats a number of bytes.
 func Size(bytes int64) string {
-	switch n := float64(bytes); {
+	n := float64(bytes)
+	switch {
 	case n >= 1e9:
 		return fmt.Sprintf("%.2f GB", n/1e9)
 	case n >= 1e6:

@@ -12,14 +12,14 @@ import (
 	"github.com/multimage-build/multimage/internal/sys/proc"
 )
 
-// hostRuns asks the kernel whether it would start a program for p, by offering
+// runs asks the kernel whether it would start a program for p, by offering
 // it a bare ELF header: an emulator starts and rejects it, and with none the
 // kernel refuses. Containers seldom show the table in /proc. In doubt it says yes.
-func hostRuns(ctx context.Context, p platform.Platform) bool {
+func (b buildah) runs(ctx context.Context, p platform.Platform) bool {
 	if p.NativeOn(runtime.GOARCH) {
 		return true
 	}
-	dir, err := os.MkdirTemp("", "multimage-")
+	dir, err := os.MkdirTemp(b.env.Get("TMPDIR"), "multimage-")
 	if err != nil {
 		return true
 	}

@@ -120,8 +120,6 @@ type buildah struct{ program }
 
 func (buildah) String() string { return "buildah" }
 
-func (buildah) runs(ctx context.Context, p platform.Platform) bool { return hostRuns(ctx, p) }
-
 func (b buildah) build(ctx context.Context, r *Recipe, dir string, fresh bool) error {
 	// Docker's format keeps HEALTHCHECK and SHELL.
 	args := append([]string{"build", "--format=docker", "--timestamp=0", "--tag=docker-archive:" + archiveName}, r.flags(fresh)...)

@@ -1,7 +1,6 @@
 package dockerbase
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/store/login"
 	"github.com/multimage-build/multimage/internal/text"
 )
@@ -21,25 +19,18 @@ type Logins map[string]login.Login
 
 const dockerConfigName = "config.json"
 
-func dockerConfigDir(env config.Environ) string {
-	if dir := env.Get("DOCKER_CONFIG"); dir != "" {
-		return dir
-	}
-	return filepath.Join(cmp.Or(env.Get("HOME"), env.Get("USERPROFILE")), ".docker")
-}
-
 func (b buildah) withLogins(dir string, logins Logins) (Engine, error) {
 	file := filepath.Join(dir, dockerConfigName)
 	from, variable := b.env.Get("REGISTRY_AUTH_FILE"), "REGISTRY_AUTH_FILE="+file
 	if from == "" { // then it reads Podman's files, and Docker's after them
-		from, variable = filepath.Join(dockerConfigDir(b.env), dockerConfigName), "DOCKER_CONFIG="+dir
+		from, variable = filepath.Join(b.env.DockerConfig(), dockerConfigName), "DOCKER_CONFIG="+dir
 	}
 	b.env = b.env.With(variable)
 	return b, logins.write(file, from, false)
 }
 
 func (b buildx) withLogins(dir string, logins Logins) (Engine, error) {
-	own := dockerConfigDir(b.env)
+	own := b.env.DockerConfig()
 	from := filepath.Join(own, dockerConfigName)
 	if !slices.ContainsFunc(slices.Collect(maps.Values(logins)), func(l login.Login) bool { return l.File != from }) {
 		return b, nil
@@ -114,7 +105,7 @@ func (b Builder) runEngine(ctx context.Context, engine Engine, r *Recipe, dir st
 	if len(logins) == 0 {
 		return engine.build(ctx, r, dir, b.Fresh)
 	}
-	private, err := os.MkdirTemp("", "multimage-login-")
+	private, err := os.MkdirTemp(r.target.Project.Host.Env.Get("TMPDIR"), "multimage-login-")
 	if err != nil {
 		return err
 	}

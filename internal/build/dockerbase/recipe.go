@@ -56,7 +56,8 @@ func (f *From) IsBase() bool { return f.use.verb == "FROM" }
 // IsLocal reports whether the image is named as those in buildah's own store are.
 func (f *From) IsLocal() bool { return f.Ref.Repo.Host == "localhost" }
 
-func (f *From) isLoose() bool { return f.Digest.Hex == "" || f.IsLocal() }
+// IsLoose reports whether the engine must find the image by its name, and not by a digest.
+func (f *From) IsLoose() bool { return f.Digest.Hex == "" || f.IsLocal() }
 
 // Read reads t's Dockerfile. It starts no program and opens no connection.
 func Read(t *config.Target) (*Recipe, error) {
@@ -138,7 +139,7 @@ func (r *Recipe) Key(ctx context.Context) (string, error) {
 func (r *Recipe) pinned() string {
 	lines := slices.Clone(r.lines)
 	for _, from := range r.Images {
-		if from.isLoose() {
+		if from.IsLoose() {
 			continue
 		}
 		ref := oci.Ref{Repo: from.Ref.Repo, Digest: from.Digest}
@@ -162,4 +163,4 @@ func (r *Recipe) pinned() string {
 
 // Pinned reports whether the engine gets every image by digest. Buildah keeps one image
 // under a tag, so builds that go by tags must not overlap.
-func (r *Recipe) Pinned() bool { return !slices.ContainsFunc(r.Images, (*From).isLoose) }
+func (r *Recipe) Pinned() bool { return !slices.ContainsFunc(r.Images, (*From).IsLoose) }

@@ -10,6 +10,7 @@ import (
 
 // An instruction is one step of a Dockerfile, with its continuation lines
 // joined. Only what a step reads matters here; the engine judges the syntax.
+// BuildKit's parser would add its modules to every magefile.
 type instruction struct {
 	first, last int // its lines, counted from 0, without any here-documents
 	verb        string
@@ -145,50 +146,4 @@ func cutWord(text, escape string) (word, rest string) {
 		}
 	}
 	return text, ""
-}
-
-// unknown stands for text that only the engine can work out. Whatever holds it
-// is taken to read as much as it possibly could.
-const unknown = "\x00"
-
-// Values can double from one line to the next.
-const maxValue = 4096
-
-// variables are what ARG and ENV have set.
-type variables map[string]string
-
-var wordPart = regexp.MustCompile(`'[^']*'|"[^"]*"|` + reference + "|[\\\\`].?|\\$")
-
-const reference = `\$\w+|\$\{[^{}$]*\}`
-
-var quotedPart = regexp.MustCompile(reference + "|[\\\\`].?|\\$")
-
-// expand removes a word's quotes and replaces its variables.
-func (v variables) expand(word string) string {
-	text := wordPart.ReplaceAllStringFunc(word, func(part string) string {
-		switch part[0] {
-		case '\'':
-			return part[1 : len(part)-1]
-		case '"':
-			return quotedPart.ReplaceAllStringFunc(part[1:len(part)-1], v.value)
-		}
-		return v.value(part)
-	})
-	if len(text) > maxValue {
-		return unknown
-	}
-	return text
-}
-
-// value works out $NAME, ${NAME} and ${NAME:-DEFAULT}.
-func (v variables) value(part string) string {
-	name, fallback, hasFallback := strings.Cut(strings.Trim(part, "${}"), ":-")
-	value, ok := v[name]
-	switch {
-	case part[0] != '$' || !ok || strings.ContainsAny(fallback, "\"'\\`"):
-		return unknown
-	case hasFallback && value == "":
-		return fallback
-	}
-	return value
 }

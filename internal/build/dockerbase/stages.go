@@ -52,7 +52,7 @@ func readStages(lines []string, t *config.Target) *stages {
 		case len(s.list) > 0:
 			s.step(s.list[len(s.list)-1], in)
 		case in.verb == "ARG":
-			s.declare(s.global, s.global, in.words, "")
+			s.declare(s.global, in.words, "")
 		}
 	}
 	return s
@@ -60,7 +60,7 @@ func readStages(lines []string, t *config.Target) *stages {
 
 func (s *stages) begin(in instruction, platform string) {
 	st := &stage{env: variables{}, args: variables{}}
-	from := use{instruction: in, written: in.words[0], name: s.global.expand(in.words[0])}
+	from := use{instruction: in, written: in.words[0], name: scope{s.global}.expand(in.words[0])}
 	st.parent = s.named[strings.ToLower(from.name)]
 	if st.parent != nil {
 		st.foreign = st.parent.foreign
@@ -68,7 +68,7 @@ func (s *stages) begin(in instruction, platform string) {
 		maps.Copy(st.env, st.parent.env)
 	}
 	for _, stated := range in.flag("platform") {
-		st.foreign = s.global.expand(stated) != platform
+		st.foreign = scope{s.global}.expand(stated) != platform
 	}
 	from.foreign = st.foreign
 	if st.parent == nil && from.name != "scratch" {
@@ -83,13 +83,13 @@ func (s *stages) begin(in instruction, platform string) {
 }
 
 // declare applies an ARG line. One with no value anywhere is set to unset.
-func (s *stages) declare(into, scope variables, words []string, unset string) {
+func (s *stages) declare(into variables, words []string, unset string) {
 	for _, word := range words {
 		name, value, hasDefault := strings.Cut(word, "=")
 		if given, ok := s.given[name]; ok {
 			into[name] = given
 		} else if hasDefault {
-			into[name] = scope.expand(value)
+			into[name] = scope{into}.expand(value)
 		} else if global, ok := s.global[name]; ok {
 			into[name] = global
 		} else if strings.HasPrefix(name, "BUILD") { // BUILDARCH and its kin
@@ -103,7 +103,7 @@ func (s *stages) declare(into, scope variables, words []string, unset string) {
 func (s *stages) step(st *stage, in instruction) {
 	switch in.verb {
 	case "ARG":
-		s.declare(st.args, st.args, in.words, unknown) // the base image may set it
+		s.declare(st.args, in.words, unknown) // the base image may set it
 		for _, word := range in.words {
 			name, _, _ := strings.Cut(word, "=")
 			if st.env[name] != "" {
@@ -145,22 +145,7 @@ func (s *stages) step(st *stage, in instruction) {
 	}
 }
 
-// expand works a word out with the variables that it names.
-func (st *stage) expand(word string) string {
-	scope := variables{}
-	for _, name := range strings.FieldsFunc(word, func(r rune) bool { return !isNamePart(r) }) {
-		if value, ok := st.args[name]; ok {
-			scope[name] = value
-		} else if value, ok := st.env[name]; ok {
-			scope[name] = value
-		}
-	}
-	return scope.expand(word)
-}
-
-func isNamePart(r rune) bool {
-	return r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
-}
+func (st *stage) expand(word string) string { return scope{st.args, st.env}.expand(word) }
 
 func (st *stage) use(in instruction, written string) {
 	st.uses = append(st.uses, use{instruction: in, written: written, name: st.expand(written), foreign: st.foreign})

@@ -2,15 +2,15 @@ package dockerbase
 
 import (
 	"archive/tar"
-	"bufio"
+	"cmp"
 	"context"
-	"errors"
 	"io"
 	"os"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/multimage-build/multimage/internal/build/disk"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/rootfs"
 	"github.com/multimage-build/multimage/internal/store/archive"
@@ -39,28 +39,13 @@ func resetTimes(ctx context.Context, saved *archive.Saved, inherited int, scratc
 
 // copyUndated writes a layer unpacked, and returns the digest of what it wrote.
 func copyUndated(ctx context.Context, to io.Writer, layer io.Reader) (v1.Hash, error) {
-	unpacked, err := rootfs.Unpack(bufio.NewReader(layer))
-	if err != nil {
-		return v1.Hash{}, err
-	}
-	defer unpacked.Close()
 	sum := oci.NewDigester()
-	r, w := tar.NewReader(oci.Interruptible(ctx, unpacked)), tar.NewWriter(io.MultiWriter(to, sum))
-	for {
-		h, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			err := w.Close()
-			return sum.Digest(), err
-		} else if err != nil {
-			return v1.Hash{}, err
-		}
+	w := tar.NewWriter(io.MultiWriter(to, sum))
+	_, err := rootfs.EachMember(ctx, layer, func(h *tar.Header, content io.Reader) error {
 		h.ModTime = time.Unix(0, 0)
 		h.Format = tar.FormatUnknown // which also leaves out the times of access and change
-		if err := w.WriteHeader(h); err != nil {
-			return v1.Hash{}, err
-		}
-		if _, err := io.Copy(w, r); err != nil {
-			return v1.Hash{}, err
-		}
-	}
+		return cmp.Or(w.WriteHeader(h), disk.Copy(w, content))
+	})
+	err = cmp.Or(err, w.Close())
+	return sum.Digest(), err
 }

@@ -1,7 +1,6 @@
 package image
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -27,7 +26,7 @@ func (a *Assembler) Store(ctx context.Context, config v1.ConfigFile, layers []io
 	stored := &Stored{Config: config}
 	for i, layer := range layers {
 		fill := func(w io.Writer) error {
-			unpacked, err := rootfs.Unpack(bufio.NewReader(layer))
+			unpacked, err := rootfs.Unpack(layer)
 			if err != nil {
 				return err
 			}

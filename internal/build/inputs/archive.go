@@ -15,11 +15,7 @@ import (
 func (in *Inputs) ArchiveFiles(ctx context.Context, t *config.Target, items []config.Copy) ([]image.Tree, error) {
 	var trees []image.Tree
 	for _, item := range items {
-		picked := in.reader.pickForArchive(ctx, t, item, items)
-		if picked.problem != nil {
-			return nil, picked.problem
-		}
-		sources, err := in.committed.sources(ctx, picked)
+		sources, err := in.committed.sources(ctx, in.reader.pickForArchive(ctx, t, item, items))
 		if err != nil {
 			return nil, err
 		}

@@ -19,6 +19,8 @@ type committed struct {
 	picks parallel.Memo[*pick, []image.Source]
 }
 
+func isConverted(f git.File) bool { return f.Converted && !f.IsLink() }
+
 // store puts the commit's bytes in the cache, and returns where, by each file's path.
 func (c *committed) store(ctx context.Context, files []git.File) (map[string]string, error) {
 	stored := map[string]string{}
@@ -32,16 +34,13 @@ func (c *committed) store(ctx context.Context, files []git.File) (map[string]str
 	})
 }
 
-// sources returns what was picked as an image takes it.
+// sources returns what was picked as an image takes it, or why it cannot.
 func (c *committed) sources(ctx context.Context, p *pick) ([]image.Source, error) {
+	if p.problem != nil {
+		return nil, p.problem
+	}
 	return c.picks.Get(ctx, p, func() ([]image.Source, error) {
-		var converted []git.File
-		for _, f := range p.inputs {
-			if f.Converted && !f.IsLink() {
-				converted = append(converted, f)
-			}
-		}
-		stored, err := c.store(ctx, converted)
+		stored, err := c.store(ctx, lists.Filter(p.inputs, isConverted))
 		if err != nil || len(stored) == 0 {
 			return p.sources, err
 		}

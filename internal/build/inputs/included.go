@@ -45,7 +45,8 @@ func (r *reader) included(pkg gobuild.Package) []git.File {
 		text, _ := os.ReadFile(path)
 		for _, match := range includeLine.FindAllStringSubmatch(string(text), -1) {
 			for _, dir := range append([]string{filepath.Dir(path)}, search...) {
-				if name := paths.From(dir, match[1]); take(name) {
+				name := paths.From(dir, match[1])
+				if take(name) {
 					unread = append(unread, name)
 				}
 			}

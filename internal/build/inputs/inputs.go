@@ -6,12 +6,8 @@
 package inputs
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
 
-	"github.com/multimage-build/multimage/internal/build/disk"
 	"github.com/multimage-build/multimage/internal/build/dockerbase"
 	"github.com/multimage-build/multimage/internal/build/image"
 	"github.com/multimage-build/multimage/internal/config"
@@ -19,7 +15,6 @@ import (
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/store/cache"
 	"github.com/multimage-build/multimage/internal/sys/lists"
-	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
 // Inputs are those of a project's images, as they were at one moment.
@@ -105,9 +100,6 @@ func (in *Inputs) Content(ctx context.Context, t *config.Target) (Content, error
 	}
 	for _, item := range t.Files {
 		picked := in.reader.pickFrom(ctx, t, item)
-		if picked.problem != nil {
-			return content, picked.problem
-		}
 		sources, err := in.committed.sources(ctx, picked)
 		if err != nil {
 			return content, err
@@ -119,9 +111,6 @@ func (in *Inputs) Content(ctx context.Context, t *config.Target) (Content, error
 		return content, nil
 	}
 	recipe, picked := in.reader.pickContext(ctx, t)
-	if picked.problem != nil {
-		return content, picked.problem
-	}
 	sources, err := in.committed.sources(ctx, picked)
 	if err != nil {
 		return content, err
@@ -134,151 +123,6 @@ func (in *Inputs) Content(ctx context.Context, t *config.Target) (Content, error
 // Overlay maps each source file whose bytes this clone has converted to a file
 // that holds the commit's, so that every clone compiles the same binary.
 func (in *Inputs) Overlay(ctx context.Context) (map[string]string, error) {
-	var converted []git.File
-	for _, f := range in.reader.checkout.Files {
-		if f.Converted && !f.IsLink() && in.reader.mayBeCompiled(f) {
-			converted = append(converted, f)
-		}
-	}
-	return in.committed.store(ctx, converted)
-}
-
-// Unchanged looks at the inputs again, and fails if any has been written, added or
-// removed since Read, even if it has been put back.
-func (in *Inputs) Unchanged(ctx context.Context) error {
-	first := in.reader
-	before := make(map[string]git.File, len(first.checkout.Files))
-	for _, f := range first.checkout.Files {
-		before[f.Path] = f
-	}
-	listed := len(before)
-	for _, f := range in.found {
-		for _, file := range f.inputs {
-			before[file.Path] = file
-		}
-	}
-	allListed := len(before) == listed // no input lies where git does not look
-	if allListed && first.checkout.Untouched(ctx) {
-		return nil
-	}
-	head, err := git.ReadHead(ctx, in.Project.Git.Top, in.Project.Host.Env)
-	if err != nil {
-		return err
-	}
-	later, err := newReader(ctx, first.project, head, first.more)
-	if err != nil {
-		return err
-	}
-	touched := later.touchedSince(before)
-	if len(touched) == 0 && allListed {
-		return nil
-	}
-	later.suspects = append(later.suspects, touched...)
-	found, err := later.findAll(ctx)
-	if err != nil {
-		return err
-	}
-	changed := map[string]bool{}
-	for _, f := range slices.Concat(in.found, distinct(slices.Concat(found...)...)) {
-		for _, file := range f.inputs {
-			if now, _ := later.checkout.Stat(file.Path); !before[file.Path].Untouched(now) {
-				changed[in.Project.Rel(file.Path)] = true
-			}
-		}
-	}
-	if len(changed) == 0 {
-		return nil
-	}
-	return disk.Changed(slices.Sorted(maps.Keys(changed)))
-}
-
-// touchedSince returns the files that are not as before: as they are now, or as they were if they are gone.
-func (r *reader) touchedSince(before map[string]git.File) []git.File {
-	var touched []git.File
-	for _, f := range r.checkout.Files {
-		if _, known := before[f.Path]; !known {
-			touched = append(touched, f)
-		}
-	}
-	for path, f := range before {
-		if now, _ := r.checkout.Stat(path); !f.Untouched(now) {
-			touched = append(touched, cmp.Or(now, f))
-		}
-	}
-	return touched
-}
-
-// A reader finds inputs in one reading of the checkout.
-type reader struct {
-	project      *config.Project
-	checkout     *git.Checkout
-	more         []config.Compilation
-	compilations [][]config.Compilation // of each image
-	suspects     []git.File             // all that may make an input differ
-
-	contents disk.Set
-	picks    parallel.Memo[string, *pick]
-	modules  parallel.Memo[string, modules]
-	listings map[string]*listing
-	embeds   parallel.Memo[string, []string]
-}
-
-func newReader(ctx context.Context, p *config.Project, head git.Head, more []config.Compilation) (*reader, error) {
-	checkout, err := git.ReadCheckout(ctx, head, p.Root, p.Host.Env)
-	if err != nil {
-		return nil, err
-	}
-	r := &reader{checkout: checkout, more: more, listings: map[string]*listing{}}
-	for _, f := range checkout.Files {
-		if f.State != git.Same || f.IsLink() && (f.Converted || !r.leadsToSame(f)) {
-			r.suspects = append(r.suspects, f)
-		}
-	}
-	r.project = p.WithIgnored(func(path string) bool {
-		f, _ := checkout.Stat(path)
-		return f.State == git.Ignored
-	})
-	for _, img := range r.project.Images {
-		own, err := img.Compilations(more)
-		if err != nil {
-			return nil, err
-		}
-		r.compilations = append(r.compilations, own)
-		for _, c := range own {
-			r.planListings(c)
-		}
-	}
-	return r, nil
-}
-
-func (r *reader) leadsToSame(link git.File) bool {
-	way, found := r.checkout.Resolve(link.Path)
-	return !found || !slices.ContainsFunc(way, func(f git.File) bool { return f.State != git.Same })
-}
-
-// findAll returns the findings by image, and then by compilation.
-func (r *reader) findAll(ctx context.Context) ([][][]*finding, error) {
-	suspects := lists.Filter(r.suspects, r.mayBeCompiled)
-	return parallel.Map(ctx, r.compilations, func(ctx context.Context, own []config.Compilation) ([][]*finding, error) {
-		configuration := r.findConfiguration(own[0].Image)
-		return parallel.Map(ctx, own, func(ctx context.Context, c config.Compilation) ([]*finding, error) {
-			sources, err := r.findSources(ctx, c, suspects)
-			found := []*finding{configuration, sources}
-			packed := c.ArchiveFiles()
-			for _, item := range packed {
-				found = append(found, &r.pickForArchive(ctx, c.Target, item, packed).finding)
-			}
-			if c.GOOS != "linux" || c.DistOnly {
-				return found, err
-			}
-			for _, item := range c.Files {
-				found = append(found, &r.pickFrom(ctx, c.Target, item).finding)
-			}
-			if c.Base.Dockerfile != nil {
-				_, picked := r.pickContext(ctx, c.Target)
-				found = append(found, &picked.finding)
-			}
-			return found, cmp.Or(err, context.Cause(ctx))
-		})
-	})
+	converted := lists.Filter(in.reader.checkout.Files, isConverted)
+	return in.committed.store(ctx, lists.Filter(converted, in.reader.mayBeCompiled))
 }

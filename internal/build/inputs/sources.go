@@ -45,15 +45,15 @@ func (r *reader) wantsLicenses() bool {
 	return slices.ContainsFunc(r.project.Images, func(img *config.Image) bool { return img.File.Licenses.Value != "" })
 }
 
-func holdsGo(dir string) bool {
-	errFound := errors.New("found")
-	err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
-		if filepath.Ext(path) == ".go" {
-			return errFound
+func holdsGo(dir string) (found bool) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		if filepath.Ext(path) != ".go" {
+			return nil
 		}
-		return nil
+		found = true
+		return fs.SkipAll
 	})
-	return err != nil
+	return found
 }
 
 // A listing is one run of go list, for all the binaries that share its settings.

@@ -1,13 +1,82 @@
 package inputs
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/multimage-build/multimage/internal/build/disk"
+	"github.com/multimage-build/multimage/internal/config/git"
 	"github.com/multimage-build/multimage/internal/fault"
 )
+
+// Unchanged looks at the inputs again, and fails if any has been written, added or
+// removed since Read, even if it has been put back.
+func (in *Inputs) Unchanged(ctx context.Context) error {
+	first := in.reader
+	before := make(map[string]git.File, len(first.checkout.Files))
+	for _, f := range first.checkout.Files {
+		before[f.Path] = f
+	}
+	listed := len(before)
+	for _, f := range in.found {
+		for _, file := range f.inputs {
+			before[file.Path] = file
+		}
+	}
+	allListed := len(before) == listed // no input lies where git does not look
+	if allListed && first.checkout.Untouched(ctx) {
+		return nil
+	}
+	head, err := git.ReadHead(ctx, in.Project.Git.Top, in.Project.Host.Env)
+	if err != nil {
+		return err
+	}
+	later, err := newReader(ctx, first.project, head, first.more)
+	if err != nil {
+		return err
+	}
+	touched := later.touchedSince(before)
+	if len(touched) == 0 && allListed {
+		return nil
+	}
+	later.suspects = append(later.suspects, touched...)
+	found, err := later.findAll(ctx)
+	if err != nil {
+		return err
+	}
+	changed := map[string]bool{}
+	for _, f := range slices.Concat(in.found, distinct(slices.Concat(found...)...)) {
+		for _, file := range f.inputs {
+			if now, _ := later.checkout.Stat(file.Path); !before[file.Path].Untouched(now) {
+				changed[in.Project.Rel(file.Path)] = true
+			}
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	return disk.Changed(slices.Sorted(maps.Keys(changed)))
+}
+
+// touchedSince returns the files that are not as before: as they are now, or as they were if they are gone.
+func (r *reader) touchedSince(before map[string]git.File) []git.File {
+	var touched []git.File
+	for _, f := range r.checkout.Files {
+		if _, known := before[f.Path]; !known {
+			touched = append(touched, f)
+		}
+	}
+	for path, f := range before {
+		if now, _ := r.checkout.Stat(path); !f.Untouched(now) {
+			touched = append(touched, cmp.Or(now, f))
+		}
+	}
+	return touched
+}
 
 const maxCompiles = 3
 

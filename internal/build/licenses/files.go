@@ -114,16 +114,16 @@ func (c collector) read(dir, prefix string) error {
 }
 
 func (c collector) add(full, name string, kind fs.FileMode) error {
+	target, err := filepath.EvalSymlinks(full)
 	if kind == fs.ModeSymlink {
 		top, _ := filepath.EvalSymlinks(c.top)
-		if target, err := filepath.EvalSymlinks(full); err != nil || !paths.Within(top, target) {
+		if err != nil || !paths.Within(top, target) {
 			return errors.New(name + " is a link that leads nowhere, or out of its repository")
 		}
 	}
 	if info, err := os.Stat(full); err != nil || !info.Mode().IsRegular() {
 		return err
 	}
-	target, _ := filepath.EvalSymlinks(full)
 	f, err := os.Open(cmp.Or(c.overlay[target], full))
 	if err != nil {
 		return err

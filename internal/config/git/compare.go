@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // compare returns every file of the work tree and of commit, which may be "",
@@ -77,7 +79,8 @@ func (r *repository) committedFiles(ctx context.Context, s *status) ([]File, err
 			continue
 		}
 		files = append(files, r.locate(s, e))
-		if f := &files[len(files)-1]; f.State == Same {
+		f := &files[len(files)-1] // files has room for all, so it does not move
+		if f.State == Same {
 			present = append(present, &candidate{File: f, name: e.name, vouched: s.vouchesFor(e.name), filtered: s.filtered[e.name]})
 		}
 	}
@@ -140,10 +143,7 @@ type candidate struct {
 }
 
 func (r *repository) measure(ctx context.Context, files []*candidate) error {
-	objects := make([]string, len(files))
-	for i, f := range files {
-		objects[i] = f.object
-	}
+	objects := lists.Map(files, func(f *candidate) string { return f.object })
 	sizes, err := r.answers(ctx, objects, "cat-file", "--batch-check=%(objectsize)", "--buffer")
 	if err != nil {
 		return err
@@ -169,10 +169,7 @@ func (r *repository) findEdits(ctx context.Context, files []*candidate) error {
 		}
 	}
 	for _, how := range [][]string{{"--no-filters"}, nil} {
-		names := make([]string, len(doubtful))
-		for i, f := range doubtful {
-			names[i] = quote(f.name)
-		}
+		names := lists.Map(doubtful, func(f *candidate) string { return quote(f.name) })
 		objects, err := r.answers(ctx, names, append([]string{"hash-object", "--stdin-paths"}, how...)...)
 		if err != nil {
 			return err

@@ -26,7 +26,7 @@ type File struct {
 	State     State
 	Mode      fs.FileMode // the type, with 0644 or 0755, as git records them
 	Link      string      // where a link leads, with slashes
-	Converted bool        // it is Same, but the work tree holds other bytes than the commit: see Checkout.Committed
+	Converted bool        // it is Same, but the work tree holds other bytes than the commit: see Committed
 	Mend      string      // how to get a Withheld file
 
 	object     string      // in the commit, if it is there

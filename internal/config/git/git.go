@@ -91,7 +91,7 @@ func newRepository(top string, env []string) *repository {
 // withEmptyRepository calls use with a repository that has no commit, and whose
 // work tree is top. That is how git reads .gitignore files where there is no .git.
 func withEmptyRepository(top string, env []string, use func(*repository) error) error {
-	dir, err := os.MkdirTemp("", "multimage-git-")
+	dir, err := os.MkdirTemp(proc.Getenv(env, "TMPDIR"), "multimage-git-")
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/fault"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // readUnpacked reads a project that no repository holds, as from an archive of
@@ -19,14 +20,15 @@ func readUnpacked(ctx context.Context, dir string, env []string) (*Checkout, err
 	tops := []string{dir}
 	for above := dir; above != filepath.Dir(above); {
 		above = filepath.Dir(above)
-		if _, err := os.Stat(filepath.Join(above, ".gitignore")); err == nil {
+		if paths.Holds(above, ".gitignore") {
 			tops = append(tops, above)
 		}
 	}
 	var files []File
 	var rulesTop string
-	for _, rulesTop = range slices.Backward(tops) {
-		err := withEmptyRepository(rulesTop, env, func(r *repository) (err error) {
+	for _, top := range slices.Backward(tops) {
+		rulesTop = top
+		err := withEmptyRepository(top, env, func(r *repository) (err error) {
 			r.only = dir
 			files, err = r.compare(ctx, "")
 			if err == nil {
@@ -85,7 +87,8 @@ func listWithoutGit(top string) ([]File, error) {
 			files = append(files, f)
 			return nil
 		}
-		switch rules, _ := os.ReadFile(filepath.Join(path, ".gitignore")); strings.TrimSpace(string(rules)) {
+		rules, _ := os.ReadFile(filepath.Join(path, ".gitignore"))
+		switch strings.TrimSpace(string(rules)) {
 		case "":
 			return nil
 		case "*":

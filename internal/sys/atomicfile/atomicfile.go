@@ -123,15 +123,7 @@ func IgnoreInGit(dir string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	// Git would count a temporary file as a change, also after a run was killed.
-	everything := []byte("*\n")
-	if err := createUnseen(path, everything); err == nil || errors.Is(err, fs.ErrExist) {
-		return nil
-	}
-	return WriteFile(path, everything)
+	return WriteFile(path, []byte("*\n"))
 }
 
 // Lock takes the lock on path, which the system frees if the process dies. It

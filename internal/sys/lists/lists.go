@@ -1,11 +1,15 @@
 // Package lists holds what the standard package slices lacks.
 package lists
 
-import "slices"
-
 // Filter returns a new list of the items that keep accepts, in their order. It is nil only if list is.
 func Filter[T any](list []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(list), func(item T) bool { return !keep(item) })
+	kept := list[:0:0]
+	for _, item := range list {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }
 
 // Map returns what f makes of each item. It is nil only if list is.

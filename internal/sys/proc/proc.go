@@ -53,13 +53,19 @@ func LookPath(env []string, name string) (string, error) {
 
 // Getenv returns the value that a program started with env sees for a variable.
 func Getenv(env []string, name string) string {
+	value, _ := LookupEnv(env, name)
+	return value
+}
+
+// LookupEnv is Getenv that tells an empty variable from one that is not there.
+func LookupEnv(env []string, name string) (value string, set bool) {
 	for _, entry := range slices.Backward(env) {
 		key, value, _ := strings.Cut(entry, "=")
 		if key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
-			return value
+			return value, true
 		}
 	}
-	return ""
+	return "", false
 }
 
 // Run runs cmd, which was made with ctx. If ctx stopped it, the error is the cause of that.

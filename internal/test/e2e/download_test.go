@@ -184,3 +184,11 @@ func TestAnArchiveIsPackedAgainOnlyIfItWouldDiffer(t *testing.T) {
 		content = edited
 	}
 }
+
+func TestADownloadWithoutCgoHasItsOwnInputs(t *testing.T) {
+	t.Parallel()
+	const pure = "//go:build !cgo\n\npackage main\n"
+	p := harness.NewProject(t, appWith("  env: {CGO_ENABLED: 1}\ndist: [darwin/arm64]"), "-- pure.go --\n"+pure)
+	p.Write("pure.go", pure+"\nfunc init() { println() }\n")
+	p.Multimage("dist").OK().Says("pure.go (edited)")
+}
