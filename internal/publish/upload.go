@@ -22,6 +22,11 @@ func (p *Publisher) upload(ctx context.Context, moves []move, images []Image) er
 	if err := parallel.Each(ctx, pending, func(ctx context.Context, m move) error { return p.checkPrivacy(ctx, m.tag) }); err != nil {
 		return err
 	}
+	for _, m := range pending {
+		if m.kind == indexTag { // it has a manifest more to take after the blobs, so the others do the mounting
+			p.session.Registry.WillUpload(m.ref.Repo, m.want)
+		}
+	}
 	shown := map[*console.Task]bool{}
 	for _, m := range pending {
 		for _, of := range m.covers() {

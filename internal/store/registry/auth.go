@@ -12,34 +12,35 @@ import (
 	"github.com/multimage-build/multimage/internal/store/login"
 )
 
-// RoundTrip sends a request with the scheme that greet has settled, and follows
-// redirects. The library would refuse those to blob storage at a private address,
-// and never gives another host its login.
+// RoundTrip follows redirects. The library would refuse blob storage at a private
+// address, there or as the address of an upload, and never gives another host its login.
 func (r *remoteRepo) RoundTrip(req *http.Request) (*http.Response, error) {
-	h, err := r.client.host(req.Context(), r.at.Host)
-	if err != nil {
+	if err := r.host.greet(req.Context()); err != nil {
 		return nil, err
 	}
-	req = req.Clone(req.Context())
-	if req.URL.Host == h.base.Host {
-		req.URL.Scheme = h.base.Scheme
-	}
 	client := http.Client{Transport: roundTripper(func(req *http.Request) (*http.Response, error) {
-		if h.owns(req.URL) {
-			return r.sendWithLogin(h, req)
+		if r.host.owns(req.URL) {
+			return r.sendWithLogin(req)
 		}
-		return r.sendElsewhere(h, req)
+		return r.sendElsewhere(req)
 	})}
-	resp, err := client.Do(req)
-	return resp, withoutURL(err)
+	resp, err := client.Do(r.host.withScheme(req))
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	if next, err := resp.Location(); err == nil { // the library takes any address on the host that has answered
+		resp.Header.Set("Location", next.String())
+		resp.Request = &http.Request{Method: req.Method, URL: next}
+	}
+	return resp, nil
 }
 
 // sendElsewhere keeps the registry's login from another host. If that is a
 // registry too and asks, it gets its own.
-func (r *remoteRepo) sendElsewhere(h *host, req *http.Request) (*http.Response, error) {
+func (r *remoteRepo) sendElsewhere(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
-	resp, err := h.RoundTrip(req)
-	if err != nil || challengeIn(resp) == nil {
+	resp, err := r.host.RoundTrip(req)
+	if challengeIn(ctx, resp) == nil {
 		return resp, err
 	}
 	path := r.at.Path
@@ -51,12 +52,11 @@ func (r *remoteRepo) sendElsewhere(h *host, req *http.Request) (*http.Response, 
 	if err != nil {
 		return nil, err
 	}
-	otherHost, err := r.client.host(ctx, at.Host)
-	if err != nil {
+	other := r.client.remote(at, pullOnly)
+	if err := other.host.greet(ctx); err != nil {
 		return nil, err
 	}
-	other := &remoteRepo{client: r.client, at: at, actions: pullOnly}
-	resp, err = other.sendWithLogin(otherHost, req)
+	resp, err = other.sendWithLogin(req)
 	if err == nil && resp.StatusCode == http.StatusUnauthorized {
 		defer resp.Body.Close()
 		return nil, other.explain(ctx, transport.CheckError(resp))
@@ -65,21 +65,24 @@ func (r *remoteRepo) sendElsewhere(h *host, req *http.Request) (*http.Response, 
 }
 
 // sendWithLogin answers a refusal with a new token, and a second one with a new login.
-func (r *remoteRepo) sendWithLogin(h *host, req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
-	wanted := grant{at: r.at, actions: r.actions, mountFrom: req.URL.Query().Get("from"), ambient: r.takesAmbient()}
+func (r *remoteRepo) sendWithLogin(req *http.Request) (*http.Response, error) {
+	ctx, h, wanted := req.Context(), r.host, r.grantFor(req)
 	lacksLogin := !wanted.ambient && r.client.keychain.HasAmbient(r.at.Host)
-	send := func() (_ *http.Response, refused bool, _ error) {
-		resp, err := r.sendOnce(h, req, wanted)
+	send := func() (resp *http.Response, refused bool, _ error) {
+		header, err := r.authorization(ctx, wanted)
+		hasGrant := err == nil
+		if hasGrant {
+			resp, err = h.RoundTrip(authorized(req, header))
+		}
 		status := statusOf(err)
 		if err == nil {
 			status = resp.StatusCode
 		}
 		refused = status == http.StatusUnauthorized || status == http.StatusForbidden && lacksLogin
-		if refused || err != nil {
+		if refused || !hasGrant {
 			h.grants.Forget(wanted)
 		}
-		if asked := challengeIn(resp); asked != nil {
+		if asked := challengeIn(ctx, resp); asked != nil {
 			h.challenge.CompareAndSwap(nil, asked)
 			wanted.askedScope = asked.Parameters["scope"]
 		}
@@ -100,23 +103,22 @@ func (r *remoteRepo) sendWithLogin(h *host, req *http.Request) (*http.Response, 
 	return resp, r.explain(ctx, err)
 }
 
-// sendOnce gives nobody a login unasked.
-func (r *remoteRepo) sendOnce(h *host, req *http.Request, wanted grant) (*http.Response, error) {
-	ctx := req.Context()
-	if h.challenge.Load() == nil {
-		return h.RoundTrip(req)
+func (r *remoteRepo) grantFor(req *http.Request) grant {
+	return grant{at: r.at, actions: r.actions, mountFrom: req.URL.Query().Get("from"), ambient: r.takesAmbient()}
+}
+
+// authorization returns the header for a grant. It gives nobody a login unasked.
+func (r *remoteRepo) authorization(ctx context.Context, wanted grant) (string, error) {
+	if r.host.challenge.Load() == nil {
+		return "", nil
 	}
-	header, err := h.grants.Get(ctx, wanted, func() (string, error) {
+	return r.host.grants.Get(ctx, wanted, func() (string, error) {
 		found := r.client.keychain.Find(ctx, r.at, login.Search{Ambient: wanted.ambient})
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
 		}
-		return h.authorization(ctx, wanted, found.AuthConfig)
+		return r.host.logIn(ctx, wanted, found.AuthConfig)
 	})
-	if err != nil {
-		return nil, err
-	}
-	return h.RoundTrip(authorized(req, header))
 }
 
 func authorized(req *http.Request, header string) *http.Request {

@@ -45,13 +45,10 @@ func Identify(ctx context.Context, repo Repository, tag string) (*oci.Manifest, 
 
 // harborDigest asks Harbor's own API, since its policies bar a HEAD too. It gives zero if that does not tell.
 func (r *remoteRepo) harborDigest(ctx context.Context, tag string) (none v1.Hash) {
-	h, err := r.client.host(ctx, r.at.Host)
-	if err != nil {
-		return none
-	}
+	h := r.host
 	project, name, _ := strings.Cut(r.at.Path, "/")
 	name = url.PathEscape(url.PathEscape(name)) // twice, as that API wants
-	address := h.base.String() + "/api/v2.0/projects/" + project + "/repositories/" + name + "/artifacts/" + tag
+	address := h.scheme + "://" + h.address + "/api/v2.0/projects/" + project + "/repositories/" + name + "/artifacts/" + tag
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return none

@@ -2,71 +2,86 @@ package registry
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-
-	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
 
 func (r *remoteRepo) HasBlob(ctx context.Context, desc v1.Descriptor) (bool, error) {
-	resp, err := r.call(ctx, http.MethodHead, "blobs/"+desc.Digest.String(), nil, http.StatusOK, http.StatusNotFound)
+	layer, err := remote.Layer(r.repository().Digest(desc.Digest.String()), through(ctx, r)...)
 	if err != nil {
-		return false, r.explain(ctx, err)
+		return false, err
 	}
-	return resp.StatusCode == http.StatusOK, resp.Body.Close()
+	has, err := partial.Exists(layer)
+	return has, r.explain(ctx, err)
 }
 
 func (r *remoteRepo) OpenBlob(ctx context.Context, desc v1.Descriptor) (io.ReadCloser, error) {
-	d := &download{ctx: ctx, repo: r, desc: desc}
-	if err := r.retry(ctx, d.open); err != nil {
-		return nil, d.explain(err)
+	d := &download{repo: r, desc: desc}
+	layer, err := remote.Layer(r.repository().Digest(desc.Digest.String()), through(ctx, d)...)
+	if err != nil {
+		return nil, err
 	}
-	return oci.Verified(d, desc), nil
+	content, err := layer.Compressed()
+	switch {
+	case statusOf(err) == http.StatusNotFound:
+		return nil, d.explain(ErrAbsent)
+	case err != nil:
+		return nil, d.explain(r.explain(ctx, err))
+	}
+	return verified{content, d}, nil
 }
 
-// A download carries on from where a broken connection left it, which the library's does not.
+// verified has the library compare the digest before the last bytes are handed
+// on. By itself it does so only for those who read past the end.
+type verified struct {
+	io.ReadCloser
+	download *download
+}
+
+func (v verified) Read(p []byte) (int, error) {
+	d := v.download
+	n, err := v.ReadCloser.Read(p)
+	if err == nil && d.offset >= d.desc.Size {
+		_, err = v.ReadCloser.Read(nil)
+	}
+	switch {
+	case err == nil || err == io.EOF:
+		return n, err
+	case d.failure != nil:
+		return 0, d.explain(d.failure)
+	}
+	return 0, fmt.Errorf("blob %s is damaged: its content does not match its digest and size", d.desc.Digest)
+}
+
+// A download is the transport for one blob, and the body of its answer. It carries on from where a broken connection left it.
 type download struct {
-	ctx    context.Context
-	repo   *remoteRepo
-	desc   v1.Descriptor
-	body   io.ReadCloser // nil between connections
-	offset int64
+	repo    *remoteRepo
+	desc    v1.Descriptor
+	request *http.Request
+	body    io.ReadCloser // nil between connections
+	offset  int64
+	failure error
 }
 
-func (d *download) open() error {
-	fromOffset := func(req *http.Request) {
-		if d.offset > 0 {
-			req.Header.Set("Range", fmt.Sprintf("bytes=%d-", d.offset))
-		}
+func (d *download) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := d.repo.RoundTrip(req)
+	if err == nil && resp.StatusCode == http.StatusOK {
+		d.request, d.body = req, resp.Body
+		resp.Body, resp.ContentLength = d, max(0, d.desc.Size) // the library takes that much, and no more or less
 	}
-	//nolint:bodyclose // Close does
-	resp, err := d.repo.call(d.ctx, http.MethodGet, "blobs/"+d.desc.Digest.String(), fromOffset, http.StatusOK, http.StatusPartialContent)
-	if statusOf(err) == http.StatusNotFound && d.offset == 0 {
-		return ErrAbsent
-	} else if err != nil {
-		return d.repo.explain(d.ctx, err)
-	}
-	d.body = resp.Body
-	if resp.StatusCode == http.StatusOK { // the whole blob, whatever was asked
-		if _, err := io.CopyN(io.Discard, d.body, d.offset); err != nil {
-			_ = d.Close()
-			return err
-		}
-	}
-	return nil
+	return resp, err
 }
 
 func (d *download) Read(p []byte) (n int, err error) {
-	if d.offset >= d.desc.Size {
-		return 0, io.EOF
-	}
-	err = d.repo.retry(d.ctx, func() (err error) {
+	err = d.repo.host.retry(d.request.Context(), func() (err error) {
 		if d.body == nil {
-			if err := d.open(); err != nil {
+			if err := d.resume(); err != nil {
 				return err
 			}
 		}
@@ -80,13 +95,29 @@ func (d *download) Read(p []byte) (n int, err error) {
 		}
 		return err
 	})
-	if errors.Is(err, io.EOF) {
-		err = errors.New("the blob is damaged: it is too short")
+	if err != io.EOF {
+		d.failure = err
+	}
+	return n, err
+}
+
+func (d *download) resume() error {
+	req := d.request.Clone(d.request.Context())
+	req.Header.Set("Range", fmt.Sprintf("bytes=%d-", d.offset))
+	resp, err := d.repo.RoundTrip(req) //nolint:bodyclose // Close does
+	if err != nil {
+		return err
+	}
+	d.body = resp.Body
+	if resp.StatusCode == http.StatusOK { // the whole blob, whatever was asked
+		_, err = io.CopyN(io.Discard, d.body, d.offset)
+	} else {
+		err = d.repo.explain(req.Context(), transport.CheckError(resp, http.StatusPartialContent))
 	}
 	if err != nil {
-		return n, d.explain(err)
+		_ = d.Close()
 	}
-	return n, nil
+	return err
 }
 
 func (d *download) explain(err error) error {

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/multimage-build/multimage/internal/fault"
@@ -32,60 +31,82 @@ const (
 // A host is one registry, as this run has come to know it.
 type host struct {
 	name      string
+	address   string // of its API
 	options   Options
 	keychain  *login.Keychain
-	base      url.URL // the scheme and the host of its API
 	plain     http.RoundTripper
 	secure    func() (http.RoundTripper, error) // reading the certificates takes time
+	greeting  parallel.Memo[struct{}, struct{}]
+	scheme    string // once it has been greeted
 	answered  atomic.Bool
 	challenge atomic.Pointer[transport.Challenge] // its first; nil while it has asked for no login
 	grants    parallel.Memo[grant, string]        // Authorization headers
-	holders   parallel.Memo[v1.Hash, oci.Location]
+	holders   sync.Map                            // of *holder, by digest
 
 	requests, smallUploads, largeUploads parallel.Limit
 }
 
-func apiHost(name string) string {
-	if name == oci.DockerHub {
-		return "registry-1.docker.io"
+func (c *Client) host(name string) *host {
+	if known, ok := c.hosts.Load(name); ok {
+		return known.(*host)
 	}
-	return name
-}
-
-func (c *Client) host(ctx context.Context, name string) (*host, error) {
-	return c.hosts.Get(ctx, name, func() (*host, error) {
-		h := &host{
-			name:     name,
-			options:  c.options,
-			keychain: c.keychain,
-			base:     url.URL{Host: apiHost(name)},
-			plain:    c.options.newTransport(nil),
-			secure: sync.OnceValues(func() (http.RoundTripper, error) {
-				if c.options.Transport != nil {
-					return c.options.Transport, nil
-				}
-				settings, err := c.options.tlsSettings(name)
-				return c.options.newTransport(settings), err
-			}),
-			requests:     parallel.NewLimit(maxRequests),
-			smallUploads: parallel.NewLimit(maxSmallUploads),
-			largeUploads: parallel.NewLimit(maxLargeUploads),
-		}
-		return h, h.retry(ctx, func() error { return h.greet(ctx) })
-	})
+	h := &host{
+		name:     name,
+		address:  name,
+		options:  c.options,
+		keychain: c.keychain,
+		plain:    c.options.newTransport(nil),
+		secure: sync.OnceValues(func() (http.RoundTripper, error) {
+			if c.options.Transport != nil {
+				return c.options.Transport, nil
+			}
+			settings, err := c.options.tlsSettings(name)
+			return c.options.newTransport(settings), err
+		}),
+		requests:     parallel.NewLimit(maxRequests),
+		smallUploads: parallel.NewLimit(maxSmallUploads),
+		largeUploads: parallel.NewLimit(maxLargeUploads),
+	}
+	if name == oci.DockerHub {
+		h.address = "registry-1.docker.io"
+	}
+	first, _ := c.hosts.LoadOrStore(name, h)
+	return first.(*host)
 }
 
 var usualPorts = map[string]string{"https": "443", "http": "80"}
 
 func (h *host) owns(u *url.URL) bool {
 	usual := ":" + usualPorts[u.Scheme]
-	return u.Scheme == h.base.Scheme && strings.EqualFold(strings.TrimSuffix(u.Host, usual), strings.TrimSuffix(h.base.Host, usual))
+	return u.Scheme == h.scheme && strings.EqualFold(strings.TrimSuffix(u.Host, usual), strings.TrimSuffix(h.address, usual))
 }
 
-// greet settles the scheme and learns the challenge. Plain HTTP counts only where
-// it is allowed and there is no TLS at all; the library's ping would also take it
-// after a bad certificate, and for any private address.
+// withScheme gives a request to h the scheme that greet has settled. The library guesses one
+// from the name, and a registry behind a proxy for TLS may give its own address with http.
+func (h *host) withScheme(req *http.Request) *http.Request {
+	req = req.Clone(req.Context())
+	if req.URL.Host == h.address {
+		req.URL.Scheme = h.scheme
+	}
+	return req
+}
+
+// greet makes first contact, once: it settles the scheme, and learns the challenge.
 func (h *host) greet(ctx context.Context) error {
+	_, err := h.greeting.Get(ctx, struct{}{}, func() (none struct{}, _ error) {
+		return none, h.retry(ctx, func() error {
+			scheme, challenge, err := h.trySchemes(ctx)
+			h.scheme = scheme
+			h.challenge.Store(challenge)
+			return err
+		})
+	})
+	return err
+}
+
+// trySchemes takes plain HTTP only where it is allowed and there is no TLS at all. Left
+// to choose, the library also takes it after a bad certificate, and for any private address.
+func (h *host) trySchemes(ctx context.Context) (scheme string, _ *transport.Challenge, _ error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if h.allowsHTTP(h.name) {
@@ -93,39 +114,29 @@ func (h *host) greet(ctx context.Context) error {
 		go plain() //nolint:errcheck // its result is read below
 		_, err := h.ping(ctx, "https", h.plain)
 		if lacksTLS(err) {
-			return h.settle("http", plain)
+			challenge, err := plain()
+			return "http", challenge, err
 		} else if err != nil && !isTLSRefusal(err) {
-			return err
+			return "", nil, err
 		}
 	}
 	secure, err := h.secure()
-	if err == nil {
-		err = h.settle("https", func() (*transport.Challenge, error) { return h.ping(ctx, "https", secure) })
+	if err != nil {
+		return "", nil, err
 	}
+	challenge, err := h.ping(ctx, "https", secure)
 	if speaksPlainHTTP(err) {
-		return plainHTTPError(h.name)
+		err = plainHTTPError(h.name)
 	}
-	return err
-}
-
-func (h *host) settle(scheme string, ping func() (*transport.Challenge, error)) error {
-	challenge, err := ping()
-	h.base.Scheme = scheme
-	h.challenge.Store(challenge)
-	return err
+	return "https", challenge, err
 }
 
 func (h *host) ping(ctx context.Context, scheme string, network http.RoundTripper) (*transport.Challenge, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+h.base.Host+"/v2/", nil)
-	if err != nil {
-		return nil, err
-	}
-	resp, err := h.exchange(req, network)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	return challengeIn(resp), nil
+	return challengeFrom(ctx, func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(ctx)
+		req.URL.Scheme, req.URL.Host = scheme, h.address
+		return h.exchange(req, network)
+	})
 }
 
 func lacksTLS(err error) bool {

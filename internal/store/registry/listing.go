@@ -2,18 +2,20 @@ package registry
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/multimage-build/multimage/internal/oci"
 )
@@ -26,33 +28,46 @@ const (
 
 var nextPage = regexp.MustCompile(`<([^>]+)>;\s*rel="?next`)
 
-// pages calls read with each page of a listing, and its content type. The library
-// reads only the first page of referrers, and tags without any limit.
-func (r *remoteRepo) pages(ctx context.Context, path string, read func(page []byte, contentType string) error) error {
-	size := 0
-	for n := range maxPages {
-		resp, err := r.call(ctx, http.MethodGet, path, nil, http.StatusOK)
-		switch {
-		case statusOf(err) == http.StatusNotFound && n > 0:
-			return fmt.Errorf("page %d of the listing is missing", n+1)
-		case statusOf(err) == http.StatusNotFound:
-			return fmt.Errorf("%w: %w", ErrAbsent, r.explain(ctx, err))
-		case err != nil:
-			return r.explain(ctx, err)
-		}
-		page, _ := io.ReadAll(resp.Body) // it is in memory
-		_ = resp.Body.Close()
-		size += len(page)
-		if size > maxListingSize {
-			return fmt.Errorf("the listing is larger than the limit of %d MiB", maxListingSize>>20)
-		}
-		next := nextPage.FindStringSubmatch(resp.Header.Get("Link"))
-		if err := read(page, resp.Header.Get("Content-Type")); err != nil || next == nil {
-			return err
-		}
-		path = next[1]
+// A listing is the transport for one list. It keeps the limits, which the library lacks.
+type listing struct {
+	repo        *remoteRepo
+	pages, size int64
+	next        *url.URL // nil after the last page
+}
+
+func (l *listing) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := l.repo.RoundTrip(req)
+	if err != nil {
+		return nil, err
 	}
-	return fmt.Errorf("the listing has more than the limit of %d pages", maxPages)
+	l.pages++
+	l.size += resp.ContentLength
+	refusal := l.repo.explain(req.Context(), transport.CheckError(resp, http.StatusOK))
+	switch {
+	case resp.StatusCode == http.StatusNotFound && l.pages > 1:
+		return nil, fmt.Errorf("page %d of the listing is missing", l.pages)
+	case resp.StatusCode == http.StatusNotFound:
+		return nil, fmt.Errorf("%w: %w", ErrAbsent, refusal)
+	case refusal != nil:
+		return nil, refusal
+	case l.pages > maxPages:
+		return nil, fmt.Errorf("the listing has more than the limit of %d pages", maxPages)
+	case l.size > maxListingSize:
+		return nil, fmt.Errorf("the listing is larger than the limit of %d MiB", maxListingSize>>20)
+	}
+	// The library follows a link only with the scheme that it has guessed from the host's name.
+	link := nextPage.FindStringSubmatch(resp.Header.Get("Link"))
+	resp.Header.Del("Link")
+	resp.Request, l.next = req, nil
+	if link != nil {
+		l.next, err = req.URL.Parse(link[1])
+		if err != nil {
+			return nil, err
+		}
+		l.next.Scheme, l.next.Host = req.URL.Scheme, req.URL.Host
+		resp.Header.Set("Link", "<"+l.next.String()+">")
+	}
+	return resp, nil
 }
 
 func (r *remoteRepo) Tags(ctx context.Context) ([]string, error) {
@@ -63,68 +78,93 @@ func (r *remoteRepo) Tags(ctx context.Context) ([]string, error) {
 	return tags, nil
 }
 
-func (r *remoteRepo) listTags(ctx context.Context) (tags []string, err error) {
-	err = r.pages(ctx, "tags/list", func(data []byte, _ string) error {
-		var page struct{ Tags []string }
-		err := json.Unmarshal(data, &page)
-		tags = append(tags, page.Tags...)
-		return err
-	})
-	return tags, err
+// listTags leaves the size of a page to the registry.
+func (r *remoteRepo) listTags(ctx context.Context) ([]string, error) {
+	tags, err := remote.List(r.repository(), append(through(ctx, &listing{repo: r}), remote.WithPageSize(0))...)
+	return tags, withoutURL(err)
 }
 
 // lacksTag wants proof: a list without the tag, or the word that there is no such repository.
+// Those who may not read may be told that too, so it counts only if other manifests are not denied.
 func (r *remoteRepo) lacksTag(ctx context.Context, tag string) bool {
 	tags, err := r.listTags(ctx)
-	if refusal, ok := errors.AsType[*Refusal](err); ok && errors.Is(err, ErrAbsent) {
-		return refusal.says(transport.NameUnknownErrorCode)
+	if refusal, ok := errors.AsType[*Refusal](err); ok && errors.Is(err, ErrAbsent) && refusal.says(transport.NameUnknownErrorCode) {
+		_, err := r.manifest(ctx, markerIndex().Digest.String())
+		return err == nil || errors.Is(err, ErrAbsent)
 	}
-	return err == nil && tags != nil && !slices.Contains(tags, tag)
+	return err == nil && len(tags) > 0 && !slices.Contains(tags, tag)
 }
 
 // anyTag returns one of the tags, or "".
 func (r *remoteRepo) anyTag(ctx context.Context) (string, error) {
-	resp, err := r.call(ctx, http.MethodGet, "tags/list?n=1", nil, http.StatusOK, http.StatusNotFound)
+	puller, err := remote.NewPuller(append(through(ctx, &listing{repo: r}), remote.WithPageSize(1))...)
 	if err != nil {
-		return "", r.explain(ctx, err)
+		return "", err
 	}
-	defer resp.Body.Close()
-	var page struct{ Tags [1]string }
-	_ = json.NewDecoder(resp.Body).Decode(&page) // anything else lists none
-	return page.Tags[0], nil
+	pages, err := puller.Lister(ctx, r.repository())
+	switch {
+	case errors.Is(err, ErrAbsent):
+		return "", nil
+	case err != nil:
+		return "", withoutURL(err)
+	}
+	first, err := pages.Next(ctx)
+	if err != nil || len(first.Tags) == 0 {
+		return "", err
+	}
+	return first.Tags[0], nil
 }
 
 // askReferrersAPI returns ErrAbsent if repo has no such API.
-func askReferrersAPI(ctx context.Context, repo Repository, subject v1.Hash) (list []v1.Descriptor, err error) {
+func askReferrersAPI(ctx context.Context, repo Repository, subject v1.Hash) (list []v1.Descriptor, _ error) {
 	r, hosted := repo.(*remoteRepo)
 	if withCache, ok := repo.(cached); ok {
 		r = withCache.remoteRepo
 	} else if !hosted {
 		return nil, ErrAbsent
 	}
-	pagesRead := 0
-	err = r.pages(ctx, "referrers/"+subject.String(), func(data []byte, contentType string) error {
-		if strings.HasPrefix(contentType, "text/html") {
-			return ErrAbsent // a web front end, which answers for any address
-		}
-		pagesRead++
-		page, err := oci.ReadManifest(bytes.NewReader(data))
-		if err != nil {
-			return err
-		}
-		list = append(list, page.Manifests...)
+	pages := &listing{repo: r}
+	for {
+		isFirst := pages.next == nil
+		page, err := pages.nextReferrers(ctx, subject)
+		list = append(list, page...)
 		if len(list) > oci.MaxEntries {
-			return fmt.Errorf("there are more than the limit of %d", oci.MaxEntries)
+			err = fmt.Errorf("there are more than the limit of %d", oci.MaxEntries)
 		}
-		return nil
+		switch {
+		case isFirst && isRefusal(err): // for an API that they lack, registries answer 400, 401 and more; a true denial shows again at the tag
+			return nil, ErrAbsent
+		case err != nil:
+			return nil, fmt.Errorf("listing the referrers of %s: %w", r.at.Name(subject.String()), err)
+		case pages.next == nil:
+			return list, nil
+		}
+	}
+}
+
+// nextReferrers reads one page. The library knows only of the first.
+func (l *listing) nextReferrers(ctx context.Context, subject v1.Hash) ([]v1.Descriptor, error) {
+	next := roundTripper(func(req *http.Request) (*http.Response, error) {
+		req = req.Clone(req.Context())
+		req.URL = cmp.Or(l.next, req.URL)
+		resp, err := l.RoundTrip(req)
+		if err != nil {
+			return nil, err
+		}
+		if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") {
+			return nil, ErrAbsent // a web front end, which answers for any address
+		}
+		resp.Header.Set("Content-Type", string(types.OCIImageIndex)) // the library takes no other spelling
+		return resp, nil
 	})
-	// For an API that they lack, registries answer 400, 401, 405 and more. A true
-	// denial shows again at the tag.
-	if isRefusal(err) && pagesRead == 0 {
-		return nil, ErrAbsent
-	}
+	index, err := remote.Referrers(l.repo.repository().Digest(subject.String()), through(ctx, next)...)
 	if err != nil {
-		return nil, fmt.Errorf("listing the referrers of %s: %w", r.at.Name(subject.String()), err)
+		return nil, withoutURL(err)
 	}
-	return list, nil
+	raw, _ := index.RawManifest() // it is in memory
+	page, err := oci.ReadManifest(bytes.NewReader(raw))
+	if err != nil {
+		return nil, err
+	}
+	return page.Manifests, nil
 }

@@ -175,7 +175,10 @@ func TestABlobMayGoToStorageAtAPrivateAddress(t *testing.T) {
 	n := &network{answer: func(w http.ResponseWriter, r *http.Request) error {
 		switch {
 		case r.URL.Host == "10.0.0.7:9000" && r.FormValue("signature") == "a b" && r.Header.Get("Authorization") == "":
-			stored = string(harness.Must(io.ReadAll(r.Body)))
+			if r.Method == http.MethodPatch {
+				stored = string(harness.Must(io.ReadAll(r.Body)))
+			}
+			w.Header().Set("Location", r.URL.RequestURI())
 			w.WriteHeader(http.StatusCreated)
 		case r.Method == http.MethodHead:
 			w.WriteHeader(http.StatusNotFound)

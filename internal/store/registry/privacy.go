@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/multimage-build/multimage/internal/oci"
@@ -22,9 +22,10 @@ var ErrExposed = errors.New("can be read by anybody")
 type visibility int
 
 const (
-	hidden  visibility = iota // refused, and it has no tag: most registries answer alike for private and for absent
-	vacant                    // not refused, and there is nothing to show
-	private                   // what it holds is not shown
+	unknown visibility = iota
+	hidden             // refused, and it has no tag: most registries answer alike for private and for absent
+	vacant             // not refused, and there is nothing to show
+	private            // what it holds is not shown
 	public
 )
 
@@ -41,56 +42,32 @@ func (c *Client) CheckBeside(ctx context.Context, side, image oci.Location) erro
 	if side.Dir != "" || image.Dir != "" || side == image {
 		return nil
 	}
-	h, err := c.host(ctx, side.Host)
-	if err != nil {
-		return err
-	}
-	wantsLogin := h.challenge.Load() != nil
-	sideRepo, imageRepo := &remoteRepo{c, side, pullAndPush}, &remoteRepo{c, image, pullOnly}
-	_, publishing := c.publishing.Load(image)
-	if publishing {
+	sideRepo, imageRepo := c.remote(side, pullAndPush), c.remote(image, pullOnly)
+	if _, publishing := c.publishing.Load(image); publishing {
 		imageRepo.actions = pullAndPush
 	}
-	if wantsLogin { // its answer will probably be needed
-		c.background.Go(func() { _, _ = sideRepo.visibility(ctx) })
-	}
-	imageIs, imageErr := imageRepo.visibility(ctx)
-	switch {
-	case imageIs == public || imageIs == vacant && side.Host == image.Host:
-		return nil
-	case imageIs == vacant: // some registries say so of all that is private
-		imageIs = hidden
-	}
-	markImage := publishing && imageIs == hidden && imageErr == nil
-	sideIs, err := sideRepo.visibility(ctx)
-	switch {
-	case err != nil || sideIs == private || sideIs == public:
-	case sideIs == hidden && imageIs == hidden && side.Host == image.Host && wantsLogin && !h.hasTokens():
-		return nil // with no token service, access goes by name, whether or not a repository exists
-	default:
-		if markImage { // both are new, and need not wait for each other
-			c.background.Go(func() { _, _ = imageRepo.visibilityWithMarker(ctx) })
+	var sideIs, imageIs visibility
+	var sideErr, imageErr error
+	for _, learn := range []func(*remoteRepo, context.Context) (visibility, error){(*remoteRepo).look, (*remoteRepo).settle} {
+		var both sync.WaitGroup
+		both.Go(func() { sideIs, sideErr = learn(sideRepo, ctx) })
+		both.Go(func() { imageIs, imageErr = learn(imageRepo, ctx) })
+		both.Wait()
+		// With no token service, access goes by name, whether or not a repository exists.
+		alike := side.Host == image.Host && !sideRepo.host.hasTokens() && sideIs == imageIs && sideIs != unknown
+		if imageIs == public || sideIs == private || alike {
+			return nil
 		}
-		sideIs, err = sideRepo.visibilityWithMarker(ctx)
-	}
-	if err != nil {
-		return fmt.Errorf("finding out whether %s is private: %w", side, err)
-	}
-	if sideIs == private {
-		return nil
-	}
-	if markImage {
-		imageIs, imageErr = imageRepo.visibilityWithMarker(ctx)
 	}
 	switch {
+	case sideErr != nil:
+		return fmt.Errorf("finding out whether %s is private: %w", side, sideErr)
 	case imageErr != nil:
 		return fmt.Errorf("%s %w, and %s may be private: %w", side, ErrExposed, image, imageErr)
-	case imageIs == hidden:
-		return fmt.Errorf("%s %w, and %s is private or not published yet", side, ErrExposed, image)
 	case imageIs == private:
 		return fmt.Errorf("%s %w, and %s is private", side, ErrExposed, image)
 	}
-	return nil
+	return fmt.Errorf("%s %w, and %s is private or not published yet", side, ErrExposed, image)
 }
 
 // HasLogins reports whether a repository's registry asks anybody to log in. It is true if that is not known.
@@ -98,8 +75,8 @@ func (c *Client) HasLogins(ctx context.Context, at oci.Location) bool {
 	if at.Dir != "" {
 		return false
 	}
-	h, err := c.host(ctx, at.Host)
-	return err != nil || h.challenge.Load() != nil
+	h := c.host(at.Host)
+	return h.greet(ctx) != nil || h.challenge.Load() != nil
 }
 
 // CheckPrivate returns nil if nobody can read the repository with no login. It may give it a marker.
@@ -107,11 +84,7 @@ func (c *Client) CheckPrivate(ctx context.Context, at oci.Location) error {
 	if at.Dir != "" {
 		return nil
 	}
-	repo := &remoteRepo{c, at, pullAndPush}
-	seen, err := repo.visibility(ctx)
-	if err == nil && seen != private && seen != public {
-		seen, err = repo.visibilityWithMarker(ctx)
-	}
+	seen, err := c.remote(at, pullAndPush).settle(ctx)
 	switch {
 	case err != nil:
 		return fmt.Errorf("finding out whether %s is private: %w", at, err)
@@ -121,116 +94,127 @@ func (c *Client) CheckPrivate(ctx context.Context, at oci.Location) error {
 	return nil
 }
 
-// visibility asks, with no login, for a tag that we know to be there. It stores nothing.
-func (r *remoteRepo) visibility(ctx context.Context) (visibility, error) {
-	return r.client.visibilities.Get(ctx, r.at, func() (visibility, error) {
-		h, err := r.client.host(ctx, r.at.Host)
-		if err != nil {
-			return hidden, err
+// look asks, with no login, for a tag that we know to be there. If there is none and the
+// registry has a token service, nothing but a marker can tell, so that is stored at once.
+func (r *remoteRepo) look(ctx context.Context) (visibility, error) {
+	return r.client.looked.Get(ctx, *r, func() (visibility, error) {
+		if err := r.host.greet(ctx); err != nil {
+			return unknown, err
 		}
-		token := sync.OnceValues(func() (string, error) { return h.anonymous(ctx, r.at) })
-		if h.hasTokens() {
-			r.client.background.Go(func() { _, _ = token() })
-		}
+		stranger := r.stranger(ctx)
 		tag, err := r.anyTag(ctx)
 		switch {
 		case err != nil && !isRefusal(err):
-			return hidden, err
-		case err == nil && h.challenge.Load() == nil: // that was asked with no login
+			return unknown, err
+		case err == nil && r.host.challenge.Load() == nil: // that was asked with no login
 			return public, nil
+		case tag == "" && r.host.hasTokens() && r.actions == pullAndPush:
+			return r.mark(ctx)
 		case tag == "":
-			return r.askAnonymously(ctx, h, token, markers()[0].Digest.String())
+			return r.ask(ctx, stranger, markerIndex().Digest.String())
 		}
-		seen, err := r.askAnonymously(ctx, h, token, tag)
-		switch {
-		case err != nil || seen == vacant: // it may deny that the tag exists, or the tag may just have gone
-			return hidden, err
-		case seen == hidden:
+		seen, err := r.ask(ctx, stranger, tag)
+		switch seen {
+		case hidden:
 			return private, nil
-		}
-		return public, nil
-	})
-}
-
-// visibilityWithMarker stores a marker, by digest, and asks for that with no login. It gives public or private.
-func (r *remoteRepo) visibilityWithMarker(ctx context.Context) (visibility, error) {
-	return r.client.marked.Get(ctx, r.at, func() (visibility, error) {
-		h, err := r.client.host(ctx, r.at.Host)
-		if err != nil {
-			return hidden, err
-		}
-		marker, err := r.putMarker(ctx)
-		if err != nil {
-			return hidden, err
-		}
-		token := func() (string, error) { return h.anonymous(ctx, r.at) }
-		seen, err := r.askAnonymously(ctx, h, token, marker.Digest.String())
-		if err == nil && seen == vacant { // that means private only once we can see it ourselves
-			if _, err := r.readBack(ctx, marker.Digest.String(), nil, marker.Manifest); err != nil {
-				return hidden, err
-			}
-			seen, err = r.askAnonymously(ctx, h, token, marker.Digest.String())
-		}
-		if seen != public {
-			seen = private
+		case vacant: // it may deny that the tag exists, or the tag may just have gone
+			return unknown, nil
 		}
 		return seen, err
 	})
 }
 
-// markers hold nothing, and are the same for everybody. An empty index takes one
-// request, and an empty image is for registries that refuse that.
-var markers = sync.OnceValue(func() []*oci.Artifact {
+// settle is look, and then a marker if that leaves it open and r may be written. Such a repository is public or private.
+func (r *remoteRepo) settle(ctx context.Context) (visibility, error) {
+	seen, err := r.look(ctx)
+	if err != nil || seen == private || seen == public || r.actions == pullOnly {
+		return seen, err
+	}
+	return r.mark(ctx)
+}
+
+// mark stores a marker, by digest, and asks for that with no login.
+func (r *remoteRepo) mark(ctx context.Context) (visibility, error) {
+	return r.client.marked.Get(ctx, *r, func() (seen visibility, _ error) {
+		marker := markerIndex()
+		err := r.client.Upload(ctx, r, marker)
+		if isRefusal(err) {
+			marker = markerImage()
+			err = r.client.Upload(ctx, r, marker)
+		}
+		if err != nil {
+			return unknown, err
+		}
+		err = r.host.retry(ctx, func() error {
+			stranger := r.stranger(ctx)
+			ours, err := r.ask(ctx, r, marker.Digest.String())
+			if err != nil {
+				return err
+			}
+			seen, err = r.ask(ctx, stranger, marker.Digest.String())
+			if seen == vacant && ours == vacant { // that means private only once we have seen it ourselves
+				return &passingError{error: fmt.Errorf("%s was accepted, but cannot be read back", r.at.Name(marker.Digest.String()))}
+			}
+			return err
+		})
+		switch {
+		case err != nil:
+			return unknown, err
+		case seen == public:
+			return public, nil
+		}
+		return private, nil
+	})
+}
+
+// markerIndex holds nothing, is the same for everybody, and takes one request.
+func markerIndex() *oci.Artifact {
 	index, _ := oci.ReadManifest(strings.NewReader(`{"schemaVersion":2,"mediaType":"` + string(types.OCIImageIndex) + `","manifests":[]}`))
+	return &oci.Artifact{Manifest: index}
+}
+
+// markerImage is for registries that refuse an empty index.
+func markerImage() *oci.Artifact {
 	layer := oci.NewBlob(types.OCIUncompressedLayer, make([]byte, 1024))
 	config := fmt.Appendf(nil, `{"architecture":"unknown","os":"unknown","rootfs":{"type":"layers","diff_ids":[%q]}}`, layer.Digest)
 	image, _ := oci.NewArtifact(oci.Body{}, oci.NewBlob(types.OCIConfigJSON, config), []oci.Blob{layer})
-	return []*oci.Artifact{{Manifest: index}, image}
-})
-
-func (r *remoteRepo) putMarker(ctx context.Context) (*oci.Artifact, error) {
-	index, image := markers()[0], markers()[1]
-	err := r.client.Upload(ctx, r, index)
-	if isRefusal(err) {
-		return image, r.client.Upload(ctx, r, image)
-	}
-	return index, err
+	return image
 }
 
-// askAnonymously gives public, vacant or hidden for one manifest. It is a HEAD, which Docker Hub does not count as a pull.
-func (r *remoteRepo) askAnonymously(ctx context.Context, h *host, token func() (string, error), key string) (visibility, error) {
-	header, err := token()
-	if statusOf(err) >= http.StatusBadRequest { // GHCR and ACR refuse the token itself
-		return hidden, nil
-	} else if err != nil {
-		return hidden, err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodHead, h.base.JoinPath("v2", r.at.Path, "manifests", key).String(), nil)
-	if err != nil {
-		return hidden, err
-	}
-	req.Header["Accept"] = []string{
-		string(types.OCIImageIndex), string(types.OCIManifestSchema1),
-		string(types.DockerManifestList), string(types.DockerManifestSchema2),
-	}
-	resp, err := (&http.Client{Transport: h}).Do(authorized(req, header))
-	if err != nil {
-		return hidden, withoutURL(err)
-	}
-	defer resp.Body.Close()
-	isPage := strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") // at which to log in
-	switch status := resp.StatusCode; {
-	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusOK && isPage:
+// ask gives public if a manifest is shown to who, and else vacant or hidden. It is a HEAD, which Docker Hub does not count as a pull.
+func (r *remoteRepo) ask(ctx context.Context, who http.RoundTripper, key string) (visibility, error) {
+	status, isPage := 0, false // the library fails an answer that lacks a header, where the status is enough
+	_, err := remote.Head(r.reference(key), through(ctx, roundTripper(func(req *http.Request) (*http.Response, error) {
+		resp, err := who.RoundTrip(req)
+		if err == nil {
+			status, isPage = resp.StatusCode, strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html")
+		}
+		return resp, err
+	}))...)
+	switch {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusOK && isPage: // at which to log in
 		return hidden, nil
 	case status == http.StatusOK || status == http.StatusPreconditionFailed: // Harbor's policies apply after its access rules
 		return public, nil
 	case status == http.StatusNotFound:
 		return vacant, nil
 	}
-	return hidden, r.explain(ctx, transport.CheckError(resp))
+	return unknown, r.explain(ctx, err)
 }
 
-// anonymous returns the Authorization header that anybody is given to pull with, or "".
-func (h *host) anonymous(ctx context.Context, at oci.Location) (string, error) {
-	return h.authorization(ctx, grant{at: at, actions: pullOnly}, authn.AuthConfig{})
+// stranger returns the transport of somebody with no login, whose token is asked for now.
+func (r *remoteRepo) stranger(ctx context.Context) http.RoundTripper {
+	h := r.host
+	token := sync.OnceValues(func() (string, error) { return h.logIn(ctx, grant{at: r.at, actions: pullOnly}, authn.AuthConfig{}) })
+	if h.hasTokens() {
+		r.client.background.Go(func() { _, _ = token() })
+	}
+	return roundTripper(func(req *http.Request) (*http.Response, error) {
+		header, err := token()
+		if err != nil && statusOf(err) == 0 { // GHCR and ACR refuse the token itself, and a stranger goes on without
+			return nil, err
+		}
+		resp, err := (&http.Client{Transport: h}).Do(authorized(h.withScheme(req), header))
+		return resp, withoutURL(err)
+	})
 }

@@ -64,6 +64,9 @@ func TestAForbiddenTagIsAbsentOnlyIfTheListLacksIt(t *testing.T) {
 	if _, err := client.Writer(at(proxy.Host)).Manifest(t.Context(), "2"); !errors.Is(err, registry.ErrAbsent) {
 		t.Errorf("an unlisted tag gives %v", err)
 	}
+	_, err := registry.Lookup(t.Context(), client.Writer(at(proxy.Host).Join("new")), "1")
+	wantError(t, err, "403") // to one who may read no manifest, a repository may only seem absent
+	proxy.Intercept(answering("/manifests/1", withStatus(http.StatusForbidden)))
 	if m, err := registry.Lookup(t.Context(), client.Writer(at(proxy.Host).Join("new")), "1"); m != nil || err != nil {
 		t.Errorf("a tag of a repository that does not exist gives %v", err)
 	}

@@ -4,9 +4,10 @@
 // go-containerregistry speaks the protocol, with its own retries off: they ignore
 // Retry-After and cannot be cancelled. A request passes through, in this order:
 //
-//	remote          the library's reading and writing of manifests
-//	remoteRepo      redirects, which login goes to which host, and tokens from the library
-//	host            the plain-HTTP rule, retries and silence
+//	remote                       the library, which makes the request and reads the answer
+//	upload, download, listing    what it lacks there: turns, resuming, limits
+//	remoteRepo                   redirects, which login goes to which host, and tokens from the library
+//	host                         the plain-HTTP rule, retries and silence
 package registry
 
 import (
@@ -77,15 +78,15 @@ func (o Options) resolve(path string) string {
 // It serves one run.
 type Client struct {
 	options    Options
-	hosts      parallel.Memo[string, *host]
+	hosts      sync.Map // of *host, by name
 	keychain   *login.Keychain
 	uploaded   parallel.Memo[oci.Ref, struct{}] // by repository and digest
 	needLogin  sync.Map                         // the repositories that refused a reader who had no login
 	folders    layout.Folders
 	background sync.WaitGroup
 
-	publishing           sync.Map // the repositories given to WillPublish
-	visibilities, marked parallel.Memo[oci.Location, visibility]
+	publishing     sync.Map // the repositories given to WillPublish
+	looked, marked parallel.Memo[remoteRepo, visibility]
 }
 
 // New returns a client. The caller defers Close.
@@ -121,7 +122,11 @@ func (c *Client) open(at oci.Location, actions string) Repository {
 	if at.Dir != "" {
 		return c.folders.Open(c.options.resolve(at.Dir), at)
 	}
-	return &remoteRepo{client: c, at: at, actions: actions}
+	return c.remote(at, actions)
+}
+
+func (c *Client) remote(at oci.Location, actions string) *remoteRepo {
+	return &remoteRepo{client: c, host: c.host(at.Host), at: at, actions: actions}
 }
 
 // Lookup returns what a tag holds, or nil if it is certain to be absent. In a

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -22,6 +21,7 @@ import (
 // A remoteRepo is a repository in a registry.
 type remoteRepo struct {
 	client  *Client
+	host    *host
 	at      oci.Location
 	actions string // the rights that it asks for
 }
@@ -32,21 +32,29 @@ func (r *remoteRepo) Lock(context.Context) (func(), error) { return func() {}, n
 
 func isDigest(key string) bool { return strings.Contains(key, ":") }
 
-func (r *remoteRepo) reference(key string) name.Reference {
-	registry, _ := name.NewRegistry(apiHost(r.at.Host)) // oci's grammar is the stricter
-	if isDigest(key) {
-		return registry.Repo(r.at.Path).Digest(key)
-	}
-	return registry.Repo(r.at.Path).Tag(key)
+func (r *remoteRepo) repository() name.Repository {
+	registry, _ := name.NewRegistry(r.host.address) // oci's grammar is the stricter
+	return registry.Repo(r.at.Path)
 }
 
-// through has go-containerregistry send its requests through next, and never
-// repeat one. Given a transport.Wrapper, it neither pings nor logs in again.
+func (r *remoteRepo) reference(key string) name.Reference {
+	if isDigest(key) {
+		return r.repository().Digest(key)
+	}
+	return r.repository().Tag(key)
+}
+
+// ready returns next as a transport that the library takes to be logged in, and so adds nothing to.
+func ready(next http.RoundTripper) http.RoundTripper {
+	wrapper, _ := transport.FromToken(name.Registry{}, authn.Anonymous, next, &transport.Challenge{}, nil) // only a bearer challenge can fail
+	return wrapper
+}
+
+// through has the library send its requests through next, and never repeat one.
 func through(ctx context.Context, next http.RoundTripper) []remote.Option {
-	ready, _ := transport.FromToken(name.Registry{}, authn.Anonymous, next, &transport.Challenge{}, nil) // only a bearer challenge can fail
 	return []remote.Option{
 		remote.WithContext(ctx),
-		remote.WithTransport(ready),
+		remote.WithTransport(ready(next)),
 		remote.WithRetryBackoff(remote.Backoff{Steps: 1}),
 		remote.WithRetryPredicate(func(error) bool { return false }),
 	}
@@ -59,25 +67,6 @@ func statusOf(err error) int {
 		return said.StatusCode
 	}
 	return 0
-}
-
-// call makes a request that the library has no function for, or none that will do.
-// The path is below /v2/NAME/, or is an address that the registry gave. prepare may
-// be nil. Only the body of a blob has to be closed.
-func (r *remoteRepo) call(ctx context.Context, method, path string, prepare func(*http.Request), want ...int) (*http.Response, error) {
-	target, err := (&url.URL{Scheme: "https", Host: apiHost(r.at.Host), Path: "/v2/" + r.at.Path + "/"}).Parse(path)
-	if err != nil {
-		return nil, withoutURL(err)
-	}
-	req := (&http.Request{Method: method, URL: target, Header: http.Header{}}).WithContext(ctx)
-	if prepare != nil {
-		prepare(req)
-	}
-	resp, err := r.RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	return resp, transport.CheckError(resp, want...)
 }
 
 func (r *remoteRepo) Manifest(ctx context.Context, key string) (*oci.Manifest, error) {
@@ -129,7 +118,7 @@ func (t taggable) RawManifest() ([]byte, error)        { return t.m.Raw, nil }
 func (t taggable) MediaType() (types.MediaType, error) { return t.m.MediaType, nil }
 
 func (r *remoteRepo) PutManifest(ctx context.Context, key string, m *oci.Manifest) error {
-	err := r.retry(ctx, func() error { return r.putManifest(ctx, key, m) })
+	err := r.host.retry(ctx, func() error { return r.putManifest(ctx, key, m) })
 	if isRefusal(err) && isDigest(key) {
 		// A registry with immutable tags may refuse a manifest that it has.
 		if _, missing := r.manifest(ctx, key); missing == nil {
@@ -158,7 +147,7 @@ func (r *remoteRepo) MoveTag(ctx context.Context, tag string, from, to *oci.Mani
 // may have been a long one.
 func (r *remoteRepo) writeTag(ctx context.Context, tag string, from, to *oci.Manifest) error {
 	tried := false
-	return r.retry(ctx, func() error {
+	return r.host.retry(ctx, func() error {
 		if tried {
 			held, err := Identify(ctx, r, tag)
 			if err != nil || sameManifest(held, to) {
@@ -175,7 +164,7 @@ func (r *remoteRepo) writeTag(ctx context.Context, tag string, from, to *oci.Man
 
 // readBack waits for a tag that was written to show a change.
 func (r *remoteRepo) readBack(ctx context.Context, tag string, from, to *oci.Manifest) (held *oci.Manifest, err error) {
-	err = r.retry(ctx, func() (err error) {
+	err = r.host.retry(ctx, func() (err error) {
 		held, err = Identify(ctx, r, tag)
 		if err == nil && !sameManifest(held, to) && (held == nil || sameManifest(held, from)) {
 			return &passingError{error: fmt.Errorf("%s was accepted, but cannot be read back", r.at.Tag(tag))}
@@ -194,12 +183,4 @@ func sameManifest(a, b *oci.Manifest) bool {
 		return a == b
 	}
 	return a.Digest == b.Digest
-}
-
-func (r *remoteRepo) retry(ctx context.Context, operation func() error) error {
-	h, err := r.client.host(ctx, r.at.Host)
-	if err != nil {
-		return err
-	}
-	return h.retry(ctx, operation)
 }

@@ -113,7 +113,10 @@ func TestLongUploadsAreTriedAgain(t *testing.T) {
 			case http.MethodPost:
 				w.Header().Set("Location", "https://registry.test:443/upload")
 				w.WriteHeader(http.StatusAccepted)
+			case http.MethodPut:
+				w.WriteHeader(http.StatusCreated)
 			default:
+				w.Header().Set("Location", r.URL.String())
 				for range 20 {
 					time.Sleep(15 * time.Second)
 					_, _ = r.Body.Read(make([]byte, 1))
@@ -149,7 +152,7 @@ func TestSilenceOfARealConnection(t *testing.T) {
 	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		switch {
 		case r.Method == http.MethodHead && head.Add(1) == 1:
-		case r.Method == http.MethodPut && upload.Add(1) == 1:
+		case r.Method == http.MethodPatch && upload.Add(1) == 1:
 		case r.Method == http.MethodGet && strings.Contains(r.URL.Path, "/blobs/") && download.Add(1) == 1:
 			_, _ = w.Write(make([]byte, 1<<20))
 		default:

@@ -18,20 +18,20 @@ type Route struct {
 
 // Route returns the way to push to a repository in a registry.
 func (c *Client) Route(ctx context.Context, at oci.Location) (Route, error) {
-	h, err := c.host(ctx, at.Host)
-	if err != nil {
+	h := c.host(at.Host)
+	if err := h.greet(ctx); err != nil {
 		return Route{}, err
 	}
 	return Route{
 		Login:        c.keychain.Find(ctx, at, login.Search{Ambient: true}).AuthConfig,
-		PlainHTTP:    h.base.Scheme == "http",
+		PlainHTTP:    h.scheme == "http",
 		Certificates: filesIn(c.options.CertDirs, at.Host),
 	}, nil
 }
 
 // PullLogin returns the login with which we would read ref, in a registry.
 func (c *Client) PullLogin(ctx context.Context, ref oci.Ref) login.Login {
-	r := &remoteRepo{client: c, at: ref.Repo, actions: pullOnly}
+	r := c.remote(ref.Repo, pullOnly)
 	if c.keychain.HasAmbient(ref.Repo.Host) {
 		_, _ = r.claimedDigest(ctx, ref.Key()) // a refusal shows that it is needed
 	}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,25 +19,34 @@ import (
 	"github.com/multimage-build/multimage/internal/oci"
 )
 
-var challengeParameter = regexp.MustCompile(`(\w+)\s*=\s*(?:"([^"]*)"|([^\s,]+))`)
+// challengeFrom has the library ping, and returns how the answer says to log in, or nil. Given no
+// registry, it tries only one scheme. It sees no redirect, since another host's challenge is not this one's.
+func challengeFrom(ctx context.Context, send roundTripper) (*transport.Challenge, error) {
+	var failure error // an http.Client would reword it
+	challenge, err := transport.Ping(ctx, name.Registry{}, roundTripper(func(req *http.Request) (*http.Response, error) {
+		resp, err := send(req)
+		if err != nil {
+			failure = err
+			return nil, err
+		}
+		if resp.StatusCode != http.StatusUnauthorized {
+			return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+		}
+		return &http.Response{StatusCode: resp.StatusCode, Header: resp.Header, Body: http.NoBody}, nil
+	}))
+	if err != nil || challenge.Scheme != "bearer" && challenge.Scheme != "basic" {
+		return nil, cmp.Or(failure, err)
+	}
+	return challenge, nil
+}
 
-// challengeIn returns how a refusal says to log in, or nil.
-func challengeIn(resp *http.Response) *transport.Challenge {
+// challengeIn is challengeFrom for an answer that has come already, or nil.
+func challengeIn(ctx context.Context, resp *http.Response) *transport.Challenge {
 	if resp == nil || resp.StatusCode != http.StatusUnauthorized {
 		return nil
 	}
-	for _, line := range resp.Header.Values("WWW-Authenticate") {
-		scheme, _, _ := strings.Cut(strings.ToLower(line), " ")
-		if scheme != "bearer" && scheme != "basic" {
-			continue
-		}
-		parameters := map[string]string{}
-		for _, found := range slices.Backward(challengeParameter.FindAllStringSubmatch(line, -1)) { // another challenge may follow
-			parameters[strings.ToLower(found[1])] = found[2] + found[3]
-		}
-		return &transport.Challenge{Scheme: scheme, Parameters: parameters}
-	}
-	return nil
+	challenge, _ := challengeFrom(ctx, func(*http.Request) (*http.Response, error) { return resp, nil }) //nolint:bodyclose // the caller's
+	return challenge
 }
 
 func (h *host) hasTokens() bool {
@@ -66,8 +74,8 @@ func (g grant) scopes() []string {
 	return scopes
 }
 
-// authorization returns the header for a login, which may be empty.
-func (h *host) authorization(ctx context.Context, wanted grant, login authn.AuthConfig) (string, error) {
+// logIn returns the Authorization header for a login, which may be empty.
+func (h *host) logIn(ctx context.Context, wanted grant, login authn.AuthConfig) (string, error) {
 	basic := ""
 	if login.Password != "" {
 		basic = base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password))
@@ -81,10 +89,10 @@ func (h *host) authorization(ctx context.Context, wanted grant, login authn.Auth
 	case !h.hasTokens():
 		return "", nil
 	}
-	challenge, trusted := *h.challenge.Load(), h.base.Host
-	challenge.Insecure = h.base.Scheme == "http"
+	challenge, trusted := *h.challenge.Load(), h.address
+	challenge.Insecure = h.scheme == "http"
 	// The library takes a token service at a private address only on the registry's own port. GitLab has it on another.
-	if realm, err := url.Parse(challenge.Parameters["realm"]); err == nil && realm.Hostname() == h.base.Hostname() {
+	if realm, err := url.Parse(challenge.Parameters["realm"]); err == nil && realm.Hostname() == oci.Hostname(h.address) {
 		trusted = realm.Host
 	}
 	registry, _ := name.NewRegistry(trusted)

@@ -39,7 +39,7 @@ func endpointOf(req *http.Request) string {
 
 // RoundTrip sits under every request, redirects and token requests included. It
 // refuses plain HTTP where that is not allowed, and repeats a request that may
-// pass. A PUT is left to its caller: an upload has to start over, and
+// pass. A PATCH or a PUT is left to its caller: an upload has to start over, and
 // a tag must be looked at first.
 func (h *host) RoundTrip(req *http.Request) (resp *http.Response, err error) {
 	network := h.plain
@@ -57,13 +57,13 @@ func (h *host) RoundTrip(req *http.Request) (resp *http.Response, err error) {
 			return err
 		})
 	}
-	switch {
-	case req.Method != http.MethodPut:
-		err = h.retry(req.Context(), attempt)
-	case req.Context().Value(commitTimeKey{}) != nil: // a blob has a limit of its own, and its source may need a turn at this one
+	switch req.Method {
+	case http.MethodPatch: // a blob has a limit of its own, and its source may need a turn at this one
 		return h.exchange(req, network)
-	default:
+	case http.MethodPut:
 		err = attempt()
+	default:
+		err = h.retry(req.Context(), attempt)
 	}
 	return resp, err
 }
@@ -77,7 +77,7 @@ func (h *host) exchange(req *http.Request, network http.RoundTripper) (*http.Res
 	}
 	h.answered.Store(true)
 	endpoint, succeeded := endpointOf(req), resp.StatusCode < http.StatusMultipleChoices
-	if succeeded && endpoint == blobsEndpoint {
+	if succeeded && endpoint == blobsEndpoint && req.Method == http.MethodGet {
 		return resp, nil
 	}
 	defer resp.Body.Close()
@@ -93,7 +93,7 @@ func (h *host) exchange(req *http.Request, network http.RoundTripper) (*http.Res
 	if err != nil {
 		return nil, err
 	}
-	resp.Body = io.NopCloser(bytes.NewReader(body))
+	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	if err := h.busy(req, resp); err != nil {
 		err.idle = waited
 		return nil, err

@@ -6,9 +6,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"strings"
+	"sync"
 	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/multimage-build/multimage/internal/oci"
 )
@@ -19,102 +25,118 @@ const smallBlob = 256 << 10
 // A registry checks a large blob before it answers, at no less than this rate.
 const commitBytesPerSecond = 10 << 20
 
-// PutBlob sends each blob to a host once. Other repositories there wait for
-// that, and mount it.
+// A holder is the one repository of a host that a blob is sent to. The others wait for that, and mount it.
+type holder struct {
+	at     oci.Location
+	done   chan struct{}
+	finish func()
+}
+
+// holderOf makes at the holder of a blob that has none.
+func (h *host) holderOf(blob v1.Hash, at oci.Location) *holder {
+	done := make(chan struct{})
+	first, _ := h.holders.LoadOrStore(blob, &holder{at: at, done: done, finish: sync.OnceFunc(func() { close(done) })})
+	return first.(*holder)
+}
+
+// WillUpload says that a is about to be uploaded to at, so that other repositories mount its blobs from there.
+func (c *Client) WillUpload(at oci.Location, a *oci.Artifact) {
+	if at.Dir != "" {
+		return
+	}
+	for _, blob := range a.Blobs {
+		c.host(at.Host).holderOf(blob.Digest, at)
+	}
+	for _, child := range a.Children {
+		c.WillUpload(at, child)
+	}
+}
+
+// PutBlob starts over after a failure.
 func (r *remoteRepo) PutBlob(ctx context.Context, blob oci.Blob) error {
-	if err := r.putBlob(ctx, blob); err != nil {
+	u := &upload{repo: r, blob: blob, holder: r.host.holderOf(blob.Digest, r.at)}
+	from := u.holder.at
+	if from == r.at {
+		defer u.holder.finish()
+		from = blob.Origin
+	}
+	layer, _ := partial.CompressedToLayer(u) // it cannot fail
+	if from.Host == r.at.Host && from != r.at {
+		// With no registry in the name, the library adds no origin parameter, which Docker Hub may refuse.
+		layer = &remote.MountableLayer{Layer: layer, Reference: name.Registry{}.Repo(from.Path).Digest(blob.Digest.String())}
+	}
+	options := append(through(ctx, u), remote.WithNondistributable)
+	err := r.host.retry(ctx, func() error { return r.explain(ctx, remote.WriteLayer(r.repository(), layer, options...)) })
+	if err != nil {
 		return fmt.Errorf("uploading to %s: %w", r.at, err)
 	}
 	return nil
 }
 
-func (r *remoteRepo) putBlob(ctx context.Context, blob oci.Blob) error {
-	h, err := r.client.host(ctx, r.at.Host)
-	if err != nil {
-		return err
+// An upload is a blob as the library takes it, and the transport for the requests about it.
+type upload struct {
+	repo   *remoteRepo
+	blob   oci.Blob
+	holder *holder
+	gaveUp error
+}
+
+func (u *upload) Digest() (v1.Hash, error)            { return u.blob.Digest, nil }
+func (u *upload) Size() (int64, error)                { return u.blob.Size, nil }
+func (u *upload) MediaType() (types.MediaType, error) { return u.blob.MediaType, nil }
+
+// Compressed opens nothing, or every upload that waits for its turn would hold a file. send does.
+func (u *upload) Compressed() (io.ReadCloser, error) { return http.NoBody, nil }
+
+func (u *upload) RoundTrip(req *http.Request) (*http.Response, error) {
+	commitTime := time.Duration(u.blob.Size/commitBytesPerSecond) * time.Second
+	committing := context.WithValue(req.Context(), commitTimeKey{}, commitTime)
+	switch req.Method {
+	case http.MethodPost:
+		return u.begin(req)
+	case http.MethodPatch:
+		return u.send(req.WithContext(committing))
+	case http.MethodPut:
+		return u.repo.RoundTrip(req.WithContext(committing))
 	}
-	has, err := r.HasBlob(ctx, blob.Descriptor) // before any wait, which hides the round trip
-	if err != nil {
-		return err
+	return u.repo.RoundTrip(req)
+}
+
+// begin holds a mount back until there is something to mount, and gets its token meanwhile.
+func (u *upload) begin(req *http.Request) (*http.Response, error) {
+	if u.gaveUp != nil { // the library follows any failed mount with an upload, which would take as long again
+		return nil, u.gaveUp
 	}
-	holder, err := h.holders.Get(ctx, blob.Digest, func() (_ oci.Location, err error) {
-		if !has {
-			err = r.place(ctx, h, blob)
+	ctx := req.Context()
+	if u.holder.at != u.repo.at {
+		_, _ = u.repo.authorization(ctx, u.repo.grantFor(req))
+		select {
+		case <-u.holder.done:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
 		}
-		if err != nil {
-			h.holders.Forget(blob.Digest)
-		}
-		return r.at, err
+	}
+	resp, err := u.repo.RoundTrip(req)
+	if errors.Is(err, errGaveUp) {
+		u.gaveUp = err
+	}
+	return resp, err
+}
+
+func (u *upload) send(req *http.Request) (resp *http.Response, err error) {
+	req.GetBody = func() (io.ReadCloser, error) {
+		source, err := u.blob.Open(req.Context())
+		return sourceReader{source}, err
+	}
+	turns := u.repo.host.largeUploads
+	if u.blob.Size <= smallBlob {
+		turns = u.repo.host.smallUploads
+	}
+	err = turns.Do(req.Context(), func() (err error) {
+		resp, err = u.repo.RoundTrip(req) //nolint:bodyclose // returned to the caller
+		return err
 	})
-	if err != nil || has || holder == r.at {
-		return err
-	}
-	blob.Origin = holder
-	return r.place(ctx, h, blob)
-}
-
-// place mounts or uploads a blob that the repository was just seen to lack. After
-// a failure, the upload starts over. The library's takes one more round trip, and
-// refuses object storage at a private address.
-func (r *remoteRepo) place(ctx context.Context, h *host, blob oci.Blob) error {
-	turns := h.largeUploads
-	if blob.Size <= smallBlob {
-		turns = h.smallUploads
-	}
-	return h.retry(ctx, func() error {
-		session, err := r.mountOrBegin(ctx, blob)
-		if err == nil && session != "" {
-			err = turns.Do(ctx, func() error { return r.sendBlob(ctx, session, blob) })
-		}
-		return r.explain(ctx, err)
-	})
-}
-
-// mountOrBegin returns the address of a new upload, or "" if the blob was mounted.
-func (r *remoteRepo) mountOrBegin(ctx context.Context, blob oci.Blob) (string, error) {
-	if blob.Origin.Host != r.at.Host || blob.Origin == r.at {
-		return r.begin(ctx, "", http.StatusAccepted)
-	}
-	mount := url.Values{"mount": {blob.Digest.String()}, "from": {blob.Origin.Path}}
-	session, err := r.begin(ctx, "?"+mount.Encode(), http.StatusAccepted, http.StatusCreated)
-	if err == nil || errors.Is(err, errGaveUp) {
-		return session, err
-	}
-	return r.begin(ctx, "", http.StatusAccepted)
-}
-
-func (r *remoteRepo) begin(ctx context.Context, query string, want ...int) (session string, _ error) {
-	resp, err := r.call(ctx, http.MethodPost, "blobs/uploads/"+query, nil, want...)
-	if err != nil {
-		return "", err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode == http.StatusCreated {
-		return "", nil
-	}
-	address, err := resp.Location()
-	if err != nil {
-		return "", fmt.Errorf("%s gave no address for the upload", r.at.Host)
-	}
-	return address.String(), nil
-}
-
-func (r *remoteRepo) sendBlob(ctx context.Context, session string, blob oci.Blob) error {
-	commitTime := time.Duration(blob.Size/commitBytesPerSecond) * time.Second
-	withBlob := func(req *http.Request) {
-		req.URL.RawQuery = strings.TrimPrefix(req.URL.RawQuery+"&digest="+url.QueryEscape(blob.Digest.String()), "&")
-		req.Header.Set("Content-Type", "application/octet-stream")
-		req.Body, req.ContentLength = http.NoBody, blob.Size
-		req.GetBody = func() (io.ReadCloser, error) { // each attempt opens its own
-			source, err := blob.Open(ctx)
-			return sourceReader{source}, err
-		}
-	}
-	resp, err := r.call(context.WithValue(ctx, commitTimeKey{}, commitTime), http.MethodPut, session, withBlob, http.StatusCreated)
-	if err != nil {
-		return err
-	}
-	return resp.Body.Close()
+	return resp, err
 }
 
 type sourceReader struct{ io.ReadCloser }
@@ -127,18 +149,24 @@ func (s sourceReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// CheckPush opens an upload. A token proves nothing, since token services quietly
-// grant less than was asked for. remote.CheckPushPermission cannot be cancelled,
-// nor waited for while it closes the upload.
+// CheckPush opens an upload. A token proves nothing, since token services quietly grant less than was asked for.
 func (r *remoteRepo) CheckPush(ctx context.Context) error {
-	session, err := r.begin(ctx, "", http.StatusAccepted)
-	if err != nil {
+	// The library takes no context here, and closes the upload in the background.
+	closing, closed := context.WithCancel(context.WithoutCancel(ctx))
+	next := roundTripper(func(req *http.Request) (*http.Response, error) {
+		if req.Method != http.MethodDelete {
+			return r.RoundTrip(req.WithContext(ctx))
+		}
+		defer closed()
+		return r.RoundTrip(req.WithContext(closing))
+	})
+	if err := remote.CheckPushPermission(r.reference("any"), authn.NewMultiKeychain(), ready(next)); err != nil {
+		closed()
 		return fmt.Errorf("cannot push to %s: %w", r.at, r.explain(ctx, err))
 	}
 	r.client.background.Go(func() { // a courtesy: registries expire uploads anyway
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_, _ = r.call(ctx, http.MethodDelete, session, nil) //nolint:bodyclose // it is in memory
+		defer time.AfterFunc(time.Second, closed).Stop()
+		<-closing.Done()
 	})
 	return nil
 }

@@ -55,6 +55,8 @@ func TestReleaseComesThroughNetworkFaults(t *testing.T) {
 		"lookup-503":      {spoilFirst(2, `^GET .*/manifests/`, refuseWith(503, "UNAVAILABLE", "")), "503"},
 		"tag-500":         {spoilFirst(2, tagWrites, refuseWith(500, "UNKNOWN", "")), "500"},
 		"reset-upload":    {spoilFirst(4, uploads, resetMidUpload), "waiting"},
+		"reset-content":   {spoilFirst(4, `^PATCH `, resetMidUpload), "waiting"},
+		"throttled-patch": {spoilFirst(2, `^PATCH `, refuseWith(429, "TOO_MANY_REQUEST", "slow down")), "slow down); waiting"},
 		"lost-upload":     {spoilFirst(1, uploads, refuseWith(404, "BLOB_UPLOAD_UNKNOWN", "")), "BLOB_UPLOAD_UNKNOWN"},
 		"lost-answer":     {spoilFirst(3, tagWrites, loseAnswer), "waiting"},
 		"lagging-storage": {spoilFirst(1, `^PUT .*/manifests/`, refuseWith(400, "MANIFEST_BLOB_UNKNOWN", "")), "waiting"},
@@ -173,7 +175,7 @@ func TestFailedLookupIsNotAbsence(t *testing.T) {
 	t.Parallel()
 	p, _, proxy := proxied(t, bareApp)
 	for _, status := range []int{400, 401, 403, 405, 406, 410, 501} {
-		proxy.Intercept(spoilAll(`^GET .*/(manifests|tags)/`, refuseWith(status, "MANIFEST_UNKNOWN", "not found")))
+		proxy.Intercept(spoilAll(`^GET .*/manifests/`, refuseWith(status, "MANIFEST_UNKNOWN", "not found")))
 		p.Multimage("release", "-yes").Exits(1).Says("answered "+strconv.Itoa(status), "Hint:").Omits("compiling")
 		wantNoRequest(t, proxy, `^PUT`)
 	}

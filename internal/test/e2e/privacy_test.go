@@ -110,7 +110,7 @@ func TestAPrivateImageGetsNoPublicCopy(t *testing.T) {
 			p, registry, proxy := onHub(t, h, "")
 			p.With("REGISTRY=oci:../staging").Multimage("release", "-yes").OK()
 			h.set("team/app", false)
-			if h.deniesWith404 { // there, an empty private repository looks like an empty public one
+			if h.deniesWith404 { // with a tag; TestAnEmptyRepositoryThatHidesBehind404IsPrivate has none
 				p.With("REGISTRY="+registry.Host+"/team", "VERSION=0.1.0").Multimage("release", "-yes").OK()
 			}
 			before := registry.Tags()
@@ -129,6 +129,15 @@ func TestAPrivateImageGetsNoPublicCopy(t *testing.T) {
 			wantNoRequest(t, proxy, `^(HEAD|PUT|POST) |/tags/`)
 		})
 	}
+}
+
+func TestAnEmptyRepositoryThatHidesBehind404IsPrivate(t *testing.T) {
+	t.Parallel()
+	h := &hub{createsPublic: true, deniesWith404: true}
+	p, _, _ := onHub(t, h, "")
+	h.set("team/app", false)
+	p.Multimage("release", "-yes").Exits(1).Says("/team/app-amd64 can be read by anybody", "/team/app is private").Omits("compiling")
+	h.wantNoContent(t)
 }
 
 func TestAMovingTagIsCheckedOnlyWhenItMoves(t *testing.T) {
