@@ -14,7 +14,7 @@ import (
 )
 
 // oldProject is at go 1.17, and vendors a module of its own.
-const oldProject = `
+const oldProject = vendoredApp + `
 -- go.mod --
 module example.com/old // as it was
 
@@ -23,31 +23,10 @@ go 1.17
 require example.com/lib v1.0.0
 
 replace example.com/lib => ./lib
--- lib/go.mod --
-module example.com/lib
--- lib/lib.go --
-package lib
-
-const Name = "lib"
--- vendor/modules.txt --
-# example.com/lib v1.0.0 => ./lib
-## explicit
-example.com/lib
-# example.com/lib => ./lib
--- vendor/example.com/lib/lib.go --
-package lib
-
-const Name = "vendored"
 -- internal/about/about.go --
 package about
 
 const Name = "old"
--- main.go --
-package main
-
-import "example.com/lib"
-
-func main() { println(lib.Name) }
 `
 
 // initFromCheckout runs init, and wants no committed file but those named to change.
@@ -81,7 +60,7 @@ func TestInitGivesAnOldVendoredProjectPlainMage(t *testing.T) {
 	initFromCheckout(t, p).Says("wrote magefiles/multimage.go", "wrote magefiles/go.mod", "wrote magefiles/go.sum", "Next:\n  mage build\n")
 	p.Commit()
 	p.Run("mage", "build").OK()
-	p.Run("_output/old/old-" + runtime.GOARCH).OK().Says("vendored")
+	p.Run("_output/old/old-" + runtime.GOARCH).OK().Says("patched")
 	p.Run("go", "vet", "./...").OK()
 	p.Run("mage", "push", "TAG=v1").Exits(2).Says("TAG=v1 mage push")
 
@@ -121,7 +100,7 @@ var Aliases = map[string]interface{}{"plan": Greet}
 
 var targets = "its own"
 
-func Greet() { println("hello from", about.Name, "and", lib.Name) }
+func Greet() { println("hello from", about.Name, "and", lib.Word) }
 
 func TESTUNIT() { println(targets, "tests") }
 -- magefile.go --
@@ -135,7 +114,7 @@ func Clean() error { return sh.RunV("ls", "main.go") }
 `).With("ALL_ARCH=" + runtime.GOARCH)
 	initFromCheckout(t, p).Says("wrote magefiles/multimage_targets.go", "testUnit stays", "plan stays", "magefile.go: clean stays", "  mv magefile.go magefiles/\n")
 	p.Run("mv", "magefile.go", "magefiles/").OK()
-	p.Run("mage", "plan", "testUnit", "clean", "build").OK().Says("hello from old and lib", "its own tests", "main.go\n", "_output/old/old-").Omits("WARNING")
+	p.Run("mage", "plan", "testUnit", "clean", "build").OK().Says("hello from old and upstream", "its own tests", "main.go\n", "_output/old/old-").Omits("WARNING")
 }
 
 func TestInitAddsToAMagefilesModule(t *testing.T) {
