@@ -63,24 +63,11 @@ func (b Builder) Build(ctx context.Context, engine Engine, r *Recipe, inherited 
 	if _, isBuildah := engine.(buildah); isBuildah { // it has reset the times itself
 		inherited = AllLayers
 	}
-	stored, err := b.store(ctx, saved, inherited, dir)
+	stored, err := b.store(ctx, saved, inherited)
 	if err != nil {
 		return nil, fmt.Errorf("reading what %s made of %s: %w", engine, r.target.Base, err)
 	}
 	return stored, nil
-}
-
-func (b Builder) store(ctx context.Context, saved *archive.Saved, inherited int, dir string) (*image.Stored, error) {
-	scratch, err := os.CreateTemp(dir, "layers-")
-	if err != nil {
-		return nil, err
-	}
-	defer scratch.Close()
-	if err := resetTimes(ctx, saved, inherited, scratch); err != nil {
-		return nil, err
-	}
-	delete(saved.Config.Config.Labels, "io.buildah.version")
-	return b.Assembler.Store(ctx, saved.Config, saved.Layers)
 }
 
 const fromHint = "its FROM must name an image that has %s, with no other --platform"

@@ -21,3 +21,9 @@ type Base struct {
 func Scratch() *Base {
 	return &Base{Config: v1.ConfigFile{Config: v1.Config{Env: []string{"PATH=" + check.DefaultPath}}}}
 }
+
+// A Stored is another program's image, with its layers in the cache.
+type Stored struct {
+	Config v1.ConfigFile
+	Layers []v1.Descriptor
+}

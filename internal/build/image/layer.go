@@ -55,7 +55,7 @@ func (a *Assembler) pack(ctx context.Context, p plan) (*layer, error) {
 			return &layer{a.cache.Blob(kept.Packed), kept.Listing.Listing()}, nil
 		}
 		var listing *rootfs.Listing
-		packed, err := a.storeLayer(ctx, func(w io.Writer) (err error) {
+		packed, err := a.StoreLayer(ctx, func(w io.Writer) (err error) {
 			listing, err = writeArchive(ctx, w, p)
 			return err
 		})
@@ -67,8 +67,8 @@ func (a *Assembler) pack(ctx context.Context, p plan) (*layer, error) {
 	})
 }
 
-// storeLayer waits for its turn, and compresses the archive that fill writes into the cache.
-func (a *Assembler) storeLayer(ctx context.Context, fill func(io.Writer) error) (packed v1.Descriptor, _ error) {
+// StoreLayer waits for its turn, and compresses the archive that fill writes into the cache.
+func (a *Assembler) StoreLayer(ctx context.Context, fill func(io.Writer) error) (packed v1.Descriptor, _ error) {
 	err := a.packing.Do(ctx, func() (err error) {
 		packed, err = a.cache.Write(func(w io.Writer) error { return compress(w, fill) })
 		return err

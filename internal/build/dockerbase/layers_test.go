@@ -10,7 +10,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/test/harness"
 )
 
@@ -35,9 +34,7 @@ func TestUndatedLayerLosesOnlyItsTimes(t *testing.T) {
 			harness.Must(io.WriteString(w, "pong"[:h.Size]))
 		}
 		harness.Must(0, w.Close())
-		if got := harness.Must(copyUndated(t.Context(), &result, &layer)); got != oci.DigestOf(result.Bytes()) {
-			t.Errorf("%s is not the digest of what was written", got)
-		}
+		harness.Must(0, copyUndated(t.Context(), &result, &layer))
 		return result.Bytes()
 	}
 	layer := undated(time.Unix(1e9, 5))
