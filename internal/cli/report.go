@@ -143,7 +143,10 @@ func (c *Call) reportPlan(plan *project.Plan, err error) error {
 		for _, file := range img.Downloads {
 			rows = append(rows, []string{"  " + file.Path, "download", file.OS + "/" + file.Arch})
 		}
-		lines = slices.Concat(lines, []string{"", "image " + img.Name}, settingLines(img.Settings), []string{""}, console.Table(rows))
+		lines = slices.Concat(lines, []string{"", "image " + img.Name}, settingLines(img.Settings))
+		if len(rows) > 0 {
+			lines = slices.Concat(lines, []string{""}, console.Table(rows))
+		}
 	}
 	return cmp.Or(printResult(c, plan, lines), err)
 }

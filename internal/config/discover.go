@@ -68,7 +68,11 @@ func findImages(root string, options Options, buildTags Text) ([]source, error) 
 	if len(sources) > 0 {
 		return sources, checkRootProgram(root, sources, buildTags)
 	}
+	return mainPackages(root, defaults, buildTags)
+}
 
+// mainPackages returns an image for each main package at the root or under cmd/.
+func mainPackages(root string, defaults document, buildTags Text) (sources []source, _ error) {
 	dirs := []string{"."}
 	for _, folder := range folders(root, "cmd") {
 		dirs = append(dirs, "./cmd/"+folder)
@@ -78,10 +82,17 @@ func findImages(root string, options Options, buildTags Text) ([]source, error) 
 		if err := defaults.decodeOver(&s.file); err != nil {
 			return nil, err
 		}
-		s.file.Binaries = []BinaryKeys[Text]{{Main: byDefault(dir)}}
-		if s.isMain(root, dir, buildTags) {
-			sources = append(sources, s)
+		if !s.isMain(root, dir, buildTags) {
+			continue
 		}
+		isOwn := func(b BinaryKeys[Text]) bool { return path.Clean(b.Main.Value) == path.Clean(dir) }
+		if len(s.file.Binaries) == 0 {
+			s.file.Binaries = []BinaryKeys[Text]{{Main: byDefault(dir)}}
+		} else if !slices.ContainsFunc(s.file.Binaries, isOwn) {
+			return nil, defaults.origin().Errorf("binaries would leave %s out of its own image", dir).
+				Hintf("move binaries to images/NAME/image.yaml")
+		}
+		sources = append(sources, s)
 	}
 	return sources, nil
 }

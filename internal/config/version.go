@@ -37,13 +37,13 @@ func (i *Image) findVersion() (Text, error) {
 	tagged := taggedVersion(p.Git.Tags, i.File.TagPrefix.Value)
 	switch {
 	case keys == nil && isFile(p.Abs("VERSION")): // where letter case is ignored, a package called version is found too
-		return p.readVersion(VersionKeys[Text]{File: byDefault("VERSION")})
+		return i.readVersion(VersionKeys[Text]{File: byDefault("VERSION")})
 	case keys == nil && !tagged.IsSet() && p.Git.Commit != "":
 		return Text{Value: p.Git.Commit, Origin: Origin{Other: "the commit"}}, nil
 	case keys == nil:
 		return tagged.or(byDefault("dev")), nil
 	case !keys.From.IsSet():
-		return p.readVersion(*keys)
+		return i.readVersion(*keys)
 	case isDescribe(keys):
 		described := p.described[i.File.TagPrefix.Value]
 		if described.err != nil {
@@ -75,10 +75,10 @@ func isFile(path string) bool {
 	return err == nil && !info.IsDir()
 }
 
-func (p *Project) readVersion(keys VersionKeys[Text]) (Text, error) {
-	name := keys.File.Value
+func (i *Image) readVersion(keys VersionKeys[Text]) (Text, error) {
+	p, name := i.Project, keys.File.Value
 	if !isFile(p.Abs(name)) {
-		return Text{}, keys.File.or(keys.Pattern).Errorf("version: there is no file %q", name).
+		return Text{}, keys.File.or(keys.Pattern).or(Text{Origin: i.Origin}).Errorf("version: there is no file %q", name).
 			Hintf("give file: the path of one, relative to the project root")
 	}
 	text, err := p.ReadText(name)

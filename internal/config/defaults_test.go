@@ -2,8 +2,12 @@ package config
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
+	"testing/fstest"
+
+	"github.com/multimage-build/multimage/internal/test/harness"
 )
 
 func TestTheImageWinsTheCompilersEnvironment(t *testing.T) {
@@ -59,6 +63,21 @@ version: {file: go.mod, pattern: 'module (\w+)'}
 		said := fmt.Sprintln(got.Base, *got.Smoke, Values(got.File.DistArchive.Files), Values(got.File.Sign.Args), got.Version.Value, got.Ports)
 		if said != want+"\n" {
 			t.Errorf("%s: got %swant %s", image, said, want)
+		}
+	}
+}
+
+func TestDefaultBinariesApplyWithoutAnImageFile(t *testing.T) {
+	for binaries, want := range map[string]string{"{main: ., path: /app}": "/app", "./tools/probe": "would leave . out of its own image"} {
+		root := t.TempDir()
+		harness.Must(0, os.CopyFS(root, fstest.MapFS{
+			"go.mod":               {Data: []byte("module example.com/app\n")},
+			"main.go":              {Data: []byte("package main\n")},
+			"images/defaults.yaml": {Data: []byte("binaries: [" + binaries + "]")},
+		}))
+		p, err := Load(t.Context(), &Host{}, Options{Dir: root})
+		if err != nil && !strings.Contains(err.Error(), want) || err == nil && harness.Must(p.Targets(""))[0].Binaries[0].Path != want {
+			t.Errorf("%s: got %v, want %s", binaries, err, want)
 		}
 	}
 }
