@@ -182,13 +182,10 @@ func (b *Builder) countLayers(ctx context.Context, from *dockerbase.From) int {
 }
 
 func (b *Builder) onStoredBase(ctx context.Context, t plannedTarget, stored *image.Stored) (preparedTarget, error) {
-	base := &image.Base{Config: stored.Config}
+	base := &image.Base{Config: stored.Config, Layers: lists.Map(stored.Layers, b.session.Cache.Blob)}
 	from := t.Recipe.Base
 	if from != nil && !from.IsLoose() && from.Ref.Repo.Dir == "" {
 		base.Name, base.Digest = from.Ref.At(v1.Hash{}).String(), from.Digest
-	}
-	for _, layer := range stored.Layers {
-		base.Layers = append(base.Layers, b.session.Cache.Blob(layer))
 	}
 	base.Files = b.session.Layers.FS(base.Layers)
 	return preparedTarget{plannedTarget: t, base: base}, dockerbase.CheckShell(ctx, base, t.Base.String(), t.Platform)

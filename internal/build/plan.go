@@ -10,6 +10,7 @@ import (
 	"github.com/multimage-build/multimage/internal/build/inputs"
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // A Plan is the images to build, with their settings and sources checked.
@@ -116,9 +117,5 @@ func (b *Builder) Binaries(ctx context.Context, arch string) ([]Binaries, error)
 	if err := b.compile(ctx, c, c.waitForAll); err != nil {
 		return nil, err
 	}
-	var list []Binaries
-	for _, t := range c.compiled {
-		list = append(list, Binaries{Target: t.Target, Files: t.files()})
-	}
-	return list, nil
+	return lists.Map(c.compiled, func(t compiledTarget) Binaries { return Binaries{Target: t.Target, Files: t.files()} }), nil
 }

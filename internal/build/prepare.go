@@ -15,6 +15,7 @@ import (
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 	"github.com/multimage-build/multimage/internal/store/registry"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
@@ -114,12 +115,9 @@ func (b *Builder) pullBase(ctx context.Context, t *config.Target) (*image.Base, 
 	if len(pulled.Layers) != len(pulled.ConfigFile.RootFS.DiffIDs) {
 		return nil, fmt.Errorf("base %s is damaged: its manifest and its config disagree on the number of layers", t.Base)
 	}
-	base := &image.Base{Digest: pulled.Digest, Config: *pulled.ConfigFile}
+	base := &image.Base{Digest: pulled.Digest, Config: *pulled.ConfigFile, Layers: lists.Map(pulled.LayerBlobs(), b.session.Cache.Through)}
 	if ref.Repo.Dir == "" { // a path would differ from one machine to the next
 		base.Name = ref.At(v1.Hash{}).String()
-	}
-	for _, blob := range pulled.LayerBlobs() {
-		base.Layers = append(base.Layers, b.session.Cache.Through(blob))
 	}
 	base.Files = b.session.Layers.FS(base.Layers)
 	return base, nil

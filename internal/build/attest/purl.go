@@ -6,15 +6,14 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // This file writes package URLs, by which scanners match advisories.
 
 func (m module) purl() string {
-	parts := strings.Split(m.path, "/")
-	for i, part := range parts {
-		parts[i] = escape(part)
-	}
+	parts := lists.Map(strings.Split(m.path, "/"), escape)
 	purl, version := "pkg:golang/"+strings.Join(parts, "/"), m.version
 	if m.path == stdlib {
 		version = strings.TrimPrefix(version, "go")

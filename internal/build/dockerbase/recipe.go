@@ -22,9 +22,6 @@ import (
 	"github.com/multimage-build/multimage/internal/oci"
 )
 
-// Each is looked up in its registry.
-const maxImages = 200
-
 // A Recipe is a Dockerfile as it applies to one target.
 type Recipe struct {
 	Images  []*From      // that the engine will pull
@@ -61,7 +58,7 @@ func (f *From) IsLoose() bool { return f.Digest.Hex == "" || f.IsLocal() }
 
 // Read reads t's Dockerfile. It starts no program and opens no connection.
 func Read(t *config.Target) (*Recipe, error) {
-	file, at := t.Base.Dockerfile, config.Text{Origin: t.Base.Origin}
+	file, at := t.Base.Dockerfile, t.Base.Origin
 	info, err := os.Stat(t.Project.Abs(file.Path))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
 		return nil, at.Errorf("there is no Dockerfile %s", file.Path).Hintf("name the file itself, relative to the project root")
@@ -103,9 +100,6 @@ func Read(t *config.Target) (*Recipe, error) {
 				r.Base = r.Images[len(r.Images)-1]
 			}
 		}
-	}
-	if len(r.Images) > maxImages {
-		return nil, at.Errorf("%s names more than the limit of %d images", file.Path, maxImages).Hintf("divide it between bases")
 	}
 	return r, nil
 }

@@ -20,18 +20,14 @@ const (
 
 // Each compressor holds megabytes of buffers, which outlive it by a collection
 // or two. With one for each layer, memory would grow with the number of images.
-var compressors sync.Pool
+var compressors = sync.Pool{New: func() any {
+	z, _ := pgzip.NewWriterLevel(nil, gzipLevel) // the level is valid
+	return z
+}}
 
-func compress(w io.Writer, fill func(io.Writer) error) (err error) {
-	z, ok := compressors.Get().(*pgzip.Writer)
-	if ok {
-		z.Reset(w)
-	} else {
-		z, err = pgzip.NewWriterLevel(w, gzipLevel)
-	}
-	if err != nil {
-		return err
-	}
+func compress(w io.Writer, fill func(io.Writer) error) error {
+	z := compressors.Get().(*pgzip.Writer)
+	z.Reset(w)
 	if err := z.SetConcurrency(gzipBlock, min(runtime.GOMAXPROCS(0), maxGzipBlocks)); err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func (d *Draft) addFiles(ctx context.Context, trees []Tree) error {
 	for _, tree := range trees {
 		paths, err := p.item(ctx, tree, d.config.Config.WorkingDir)
 		if err != nil {
-			return locate(config.Text{Origin: tree.Copy.Origin}, err)
+			return locate(tree.Copy.Origin, err)
 		}
 		ownerships = append(ownerships, ownership{tree.Copy.Owner, paths})
 	}
@@ -115,7 +115,7 @@ func (d *Draft) planUserDirs(ctx context.Context, p *placer, user rootfs.Identit
 	for _, name := range dirs {
 		dir, err := p.dir(ctx, name.Value)
 		if err != nil {
-			return locate(name, err)
+			return locate(name.Origin, err)
 		}
 		if slices.Contains(p.created, dir) {
 			p.own(dir, user)

@@ -86,7 +86,7 @@ var ociLayerTypes = map[types.MediaType]types.MediaType{
 }
 
 // locate says which line a mistake in the settings comes from.
-func locate(at config.Text, err error) error {
+func locate(at config.Origin, err error) error {
 	if fault.CodeOf(err) == fault.Usage {
 		return at.Errorf("%w", err)
 	}
@@ -130,15 +130,14 @@ func (d *Draft) Finish(ctx context.Context, compiled func(config.Binary) *disk.F
 		p := newPlacer(d.files)
 		e := entry{kind: rootfs.Regular, mode: 0o755, capabilities: b.Capabilities, source: compiled(b)}
 		if err := p.put(ctx, b.Path, e); err != nil {
-			return nil, locate(b.Main, err)
+			return nil, locate(b.Main.Origin, err)
 		}
 		if err := d.add(ctx, b.Path, p.plan); err != nil {
 			return nil, err
 		}
 	}
 	if len(d.layers) == 0 || len(d.layers) > maxLayers {
-		at := config.Text{Origin: t.Origin}
-		return nil, at.Errorf("the image would have %d layers, and runtimes take 1 to %d", len(d.layers), maxLayers).
+		return nil, t.Origin.Errorf("the image would have %d layers, and runtimes take 1 to %d", len(d.layers), maxLayers).
 			Hintf("change its base, its binaries or its files")
 	}
 	raw, err := json.Marshal(d.config)

@@ -25,10 +25,7 @@ func isConverted(f git.File) bool { return f.Converted && !f.IsLink() }
 func (c *committed) store(ctx context.Context, files []git.File) (map[string]string, error) {
 	stored := map[string]string{}
 	return stored, git.Committed(ctx, files, func(f git.File, content io.Reader) error {
-		blob, err := c.cache.Write(func(w io.Writer) error {
-			_, err := io.Copy(w, content)
-			return err
-		})
+		blob, err := c.cache.Write(func(w io.Writer) error { return disk.Copy(w, content) })
 		stored[f.Path] = c.cache.BlobPath(blob.Digest)
 		return err
 	})
@@ -50,10 +47,8 @@ func (c *committed) sources(ctx context.Context, p *pick) ([]image.Source, error
 			}
 			return f
 		}
-		sources := make([]image.Source, len(p.sources))
-		for i, source := range p.sources {
-			sources[i] = image.Source{File: replace(source.File), Members: lists.Map(source.Members, replace)}
-		}
-		return sources, nil
+		return lists.Map(p.sources, func(source image.Source) image.Source {
+			return image.Source{File: replace(source.File), Members: lists.Map(source.Members, replace)}
+		}), nil
 	})
 }

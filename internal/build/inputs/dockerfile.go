@@ -28,7 +28,7 @@ func (r *reader) pickContext(ctx context.Context, t *config.Target) (*dockerbase
 		return nil, failed
 	}
 	picked, err := r.picks.Get(ctx, fmt.Sprintf("context %q %q %q", file.Path, file.Context, recipe.Sources), func() (*pick, error) {
-		p := &contextPicker{picker: picker{reader: r, at: config.Text{Origin: t.Base.Origin}, image: t.Image}}
+		p := &contextPicker{picker: picker{reader: r, at: t.Base.Origin, image: t.Image}}
 		p.run(ctx, file, recipe.Sources)
 		return p.finish(func(stray string) string {
 			return fmt.Sprintf("to add %s, name it in a COPY of its own; to leave it out, list it in .dockerignore", stray)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/config/git"
@@ -121,9 +122,7 @@ func (r *reader) fingerprint(ctx context.Context, first *config.Target, found []
 	build := first.Build
 	_, _ = fmt.Fprintf(sum, "commit %s\nversion %q\nldflags %q\ntags %q\nflags %q\nvars %q\nenv %q\n", r.project.Git.Commit,
 		first.Version.Value, build.LDFlags.Value, build.Tags, build.Flags, config.Strings(build.Vars), config.Strings(first.Env))
-	for _, line := range lines {
-		_, _ = io.WriteString(sum, line)
-	}
+	_, _ = io.WriteString(sum, strings.Join(lines, ""))
 	return sum.Digest().String(), err
 }
 

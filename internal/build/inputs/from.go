@@ -45,7 +45,7 @@ type fromRules struct {
 func (r *reader) pickItem(ctx context.Context, t *config.Target, item config.Copy, rules fromRules) *pick {
 	key := fmt.Sprintf("%s %q %#v %q %q", rules.of, t.Folder, item.From.Origin, item.From.Value, config.Values(item.Exclude))
 	picked, err := r.picks.Get(ctx, key, func() (*pick, error) {
-		p := &fromPicker{picker: picker{reader: r, at: item.From, image: t.Image}, rules: rules}
+		p := &fromPicker{picker: picker{reader: r, at: item.From.Origin, image: t.Image}, rules: rules}
 		p.run(ctx, item)
 		return p.finish(rules.mends), nil
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/build/gobuild"
 	"github.com/multimage-build/multimage/internal/config/git"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
@@ -35,10 +36,7 @@ func (r *reader) included(pkg gobuild.Package) []git.File {
 		return true
 	}
 	search := append([]string{pkg.Dir}, flagValues(pkg, "-I", pkg.CgoCFLAGS, pkg.CgoCPPFLAGS, pkg.CgoCXXFLAGS)...)
-	var unread []string
-	for _, name := range pkg.OtherLanguages() {
-		unread = append(unread, filepath.Join(pkg.Dir, name))
-	}
+	unread := lists.Map(pkg.OtherLanguages(), func(name string) string { return filepath.Join(pkg.Dir, name) })
 	for len(unread) > 0 {
 		path := unread[0]
 		unread = unread[1:]
@@ -67,9 +65,9 @@ func (r *reader) included(pkg gobuild.Package) []git.File {
 }
 
 // flagValues returns the folders that a flag such as -I names, in one word or two.
-func flagValues(pkg gobuild.Package, flag string, lists ...[]string) []string {
+func flagValues(pkg gobuild.Package, flag string, settings ...[]string) []string {
 	var dirs []string
-	words := slices.Concat(lists...)
+	words := slices.Concat(settings...)
 	for i, word := range words {
 		dir, ok := strings.CutPrefix(word, flag)
 		if ok && dir == "" && i+1 < len(words) {

@@ -15,6 +15,7 @@ import (
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/store/cache"
 	"github.com/multimage-build/multimage/internal/sys/lists"
+	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
 // Inputs are those of a project's images, as they were at one moment.
@@ -29,7 +30,8 @@ type Inputs struct {
 	byFolder  map[string][]*finding // of each image
 
 	sourceFolders []string
-	folderTimes   []int64 // of those
+	folderTimes   []int64                         // of those
+	checked       parallel.Memo[string, struct{}] // by later times, which all compilations see
 }
 
 // Read finds the inputs of every image on every architecture that it lists, so

@@ -32,7 +32,7 @@ type pick struct {
 type picker struct {
 	*reader
 	pick
-	at       config.Text
+	at       config.Origin
 	image    *config.Image
 	excludes func(git.File) bool // whether git ignores the file or not
 	spares   func(git.File) bool // an ignored file that is not to be complained of

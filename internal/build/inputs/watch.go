@@ -3,6 +3,7 @@ package inputs
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -40,10 +41,7 @@ func (in *Inputs) Unchanged(ctx context.Context) error {
 		return err
 	}
 	touched := later.touchedSince(before)
-	if len(touched) == 0 && allListed {
-		return nil
-	}
-	later.suspects = append(later.suspects, touched...)
+	later.suspects = slices.AppendSeq(later.suspects, maps.Values(touched))
 	found, err := later.findAll(ctx)
 	if err != nil {
 		return err
@@ -51,7 +49,7 @@ func (in *Inputs) Unchanged(ctx context.Context) error {
 	changed := map[string]bool{}
 	for _, f := range slices.Concat(in.found, distinct(slices.Concat(found...)...)) {
 		for _, file := range f.inputs {
-			if now, _ := later.checkout.Stat(file.Path); !before[file.Path].Untouched(now) {
+			if _, isTouched := touched[file.Path]; isTouched || !before[file.Path].Untouched(file) {
 				changed[in.Project.Rel(file.Path)] = true
 			}
 		}
@@ -63,16 +61,16 @@ func (in *Inputs) Unchanged(ctx context.Context) error {
 }
 
 // touchedSince returns the files that are not as before: as they are now, or as they were if they are gone.
-func (r *reader) touchedSince(before map[string]git.File) []git.File {
-	var touched []git.File
+func (r *reader) touchedSince(before map[string]git.File) map[string]git.File {
+	touched := map[string]git.File{}
 	for _, f := range r.checkout.Files {
 		if _, known := before[f.Path]; !known {
-			touched = append(touched, f)
+			touched[f.Path] = f
 		}
 	}
 	for path, f := range before {
 		if now, _ := r.checkout.Stat(path); !f.Untouched(now) {
-			touched = append(touched, cmp.Or(now, f))
+			touched[path] = cmp.Or(now, f)
 		}
 	}
 	return touched
@@ -87,7 +85,8 @@ func (in *Inputs) Compile(ctx context.Context, compile func() error) error {
 	for range maxCompiles {
 		before := modificationTimes(in.sourceFolders)
 		if !slices.Equal(before, in.folderTimes) {
-			if err := in.Unchanged(ctx); err != nil {
+			check := func() (struct{}, error) { return struct{}{}, in.Unchanged(ctx) }
+			if _, err := in.checked.Get(ctx, fmt.Sprint(before), check); err != nil {
 				return err
 			}
 		}

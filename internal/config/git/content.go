@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // Committed calls use with the bytes that the commit holds for each of files.
@@ -27,12 +29,9 @@ func (r *repository) read(ctx context.Context, files []File, use func(File, io.R
 	if len(files) == 0 {
 		return nil
 	}
-	var objects strings.Builder
-	for _, f := range files {
-		objects.WriteString(f.object + "\n")
-	}
+	objects := lists.Map(files, func(f File) string { return f.object + "\n" })
 	ctx, stop := context.WithCancel(ctx)
-	cmd := r.command(ctx, objects.String(), "cat-file", "--batch=%(objectsize)", "--buffer")
+	cmd := r.command(ctx, strings.Join(objects, ""), "cat-file", "--batch=%(objectsize)", "--buffer")
 	pipe, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
