@@ -68,7 +68,7 @@ func (r *recipe) accountForParts(left []*fact.Image) {
 	for _, image := range left {
 		switch b := image.Builds[0]; {
 		case b.At == r.builds[0].At && !slices.Contains(r.arches(), b.Arch):
-			r.doubtf(image.At, "arch", "%s is pushed, and no index joins it; left out", b.Arch)
+			r.notef(image.At, "no index joins the image for %s, so arch leaves it out", b.Arch)
 		case slices.Contains(r.builds, b) && !noted:
 			r.notef(image.At, "no index joins tags such as %s, which is no longer written", image.Ref)
 			noted = true

@@ -24,19 +24,23 @@ func (p *project) ignored(ctx context.Context, name string) []string {
 	return names
 }
 
+// ignores reports whether git ignores a path, which need not exist.
+func (p *project) ignores(ctx context.Context, name string) bool {
+	return len(p.git(ctx, "check-ignore", "--", name)) > 0
+}
+
 // unignore adds to .gitignore what git needs to take the files that init wrote.
 // A line meant for a binary also matches the image's folder of that name.
 func (p *project) unignore(ctx context.Context) error {
 	const heading = "# multimage's own files are committed.\n"
-	isIgnored := func(name string) bool { return len(p.git(ctx, "check-ignore", "--", name)) > 0 }
 	for _, file := range slices.Clone(p.Files) {
-		if file.Verb != "wrote" || !isIgnored(file.Name) {
+		if file.Verb != "wrote" || !p.ignores(ctx, file.Name) {
 			continue
 		}
 		parts := strings.Split(file.Name, "/")
 		for i := range parts {
 			name := strings.Join(parts[:i+1], "/")
-			if !isIgnored(name) {
+			if !p.ignores(ctx, name) {
 				continue
 			}
 			old, _ := os.ReadFile(p.path(".gitignore"))

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/multimage-build/multimage/internal/adopt/dockerfile"
 	"github.com/multimage-build/multimage/internal/adopt/dryrun"
@@ -21,6 +22,8 @@ type description struct {
 	*recipe
 	machine *dryrun.Machine
 	release reader.Release
+	named   func() mentions
+	git     func(args ...string) []string
 	keys    config.File // those that the release gives, and no Dockerfile
 	version string      // the text that ${VERSION} stands for
 	written string      // the version as a file has it now, or ""
@@ -37,27 +40,27 @@ func (p *project) writeImages(ctx context.Context, found survey) error {
 		folders = append(folders, path.Dir(file))
 	}
 	release := reader.Read(ctx, m, slices.Compact(slices.Sorted(slices.Values(folders))))
-	recipes := recipesOf(release.Images)
-	if len(recipes) == 0 {
-		var err error
-		if recipes, err = guessRecipes(m, found.dockerfiles); err != nil {
-			return err
-		}
+	named := sync.OnceValue(func() mentions { return p.readMentions(found.pages) })
+	p.settleRepositories(m, release, named)
+	release.Doubts = append(release.Doubts, missedRegistries(release, named)...)
+	recipes, err := p.findRecipes(ctx, m, release, found)
+	if err != nil {
+		return err
 	}
-	nameFolders(m, recipes)
-	release.Doubts = append(release.Doubts, p.accountFor(found, recipes, release)...)
+	p.accountFor(found, recipes, release)
+	git := func(args ...string) []string { return p.git(ctx, args...) }
 	for _, r := range recipes {
 		if kept := p.alreadyDescribed(r, found); kept != "" {
 			p.keep(kept)
 			continue
 		}
-		if err := p.writeImage(ctx, &description{recipe: r, machine: m, release: release, version: fact.Version}); err != nil {
+		if err := p.writeImage(&description{recipe: r, machine: m, release: release, named: named, git: git, version: fact.Version}); err != nil {
 			return err
 		}
 	}
 	var defaults config.File
 	if len(recipes)+len(found.described) == 0 { // each main package will be an image
-		for _, doubt := range append(release.Doubts, unusedSettings(ctx, m)...) {
+		for _, doubt := range slices.Concat(release.Doubts, missedImage(m, named()), unusedSettings(ctx, m)) {
 			defaults.Review = append(defaults.Review, config.Text{Value: console.Clean(doubt.String())})
 		}
 	}
@@ -65,6 +68,27 @@ func (p *project) writeImages(ctx context.Context, found survey) error {
 		defaults.Test.Flags = dockerfile.Texts(flags)
 	}
 	return p.writeDefaults(defaults)
+}
+
+// findRecipes returns the images, converted and named. Beside the project's own, one that holds
+// none of its programs and whose name or content is in doubt is left to the old release.
+func (p *project) findRecipes(ctx context.Context, m *dryrun.Machine, release reader.Release, found survey) (_ []*recipe, err error) {
+	recipes := recipesOf(release.Images)
+	if len(recipes) == 0 {
+		if recipes, err = guessRecipes(m, found.dockerfiles); err != nil {
+			return nil, err
+		}
+	}
+	for _, r := range recipes {
+		if err := p.convert(ctx, m, release, r); err != nil {
+			return nil, err
+		}
+	}
+	if slices.ContainsFunc(recipes, (*recipe).hasPrograms) {
+		recipes = slices.DeleteFunc(recipes, (*recipe).isAside)
+	}
+	nameFolders(m, recipes)
+	return recipes, nil
 }
 
 // unusedSettings doubts the stamps and tags of a project that has no image yet.
@@ -106,28 +130,26 @@ func (p *project) alreadyDescribed(r *recipe, found survey) string {
 	return append(slices.Sorted(maps.Values(found.described)), "")[0]
 }
 
-// accountFor tells the user about the Dockerfiles that no image comes from.
-func (p *project) accountFor(found survey, recipes []*recipe, release reader.Release) (doubts []fact.Doubt) {
+// accountFor tells the user about the Dockerfiles that no image comes from, and the tags that no release writes.
+func (p *project) accountFor(found survey, recipes []*recipe, release reader.Release) {
 	for _, file := range found.dockerfiles {
 		isOurs := strings.HasPrefix(path.Base(file), "base.") && found.described[path.Base(path.Dir(file))] != ""
-		if isOurs || slices.ContainsFunc(recipes, func(r *recipe) bool { return slices.Contains(r.files(), file) }) {
-			continue
+		isPublished := func(image *fact.Image) bool { return image.Builds[0].Dockerfile.Name == file }
+		switch {
+		case isOurs || slices.ContainsFunc(recipes, func(r *recipe) bool { return slices.Contains(r.files(), file) }):
+		case slices.ContainsFunc(release.Images, isPublished):
+			p.notef("%s: it holds no program of the project, so it has no image.yaml and is left to the old release", file)
+		default:
+			p.notef("%s: the release is not seen to publish it, so it has no image.yaml", file)
 		}
-		if len(release.Opaque) > 0 && !notForRelease.MatchString(file) && doubts == nil {
-			doubts = []fact.Doubt{release.Opaque[0]}
-			doubts[0].Text += "; assumed that it does not publish " + file
-		}
-		p.notef("%s: the release is not seen to publish it, so it has no image.yaml", file)
 	}
-	return doubts
 }
 
 // writeImage writes the image.yaml of a recipe, and its base's Dockerfile.
-func (p *project) writeImage(ctx context.Context, d *description) error {
-	d.doubts = append(d.doubts, d.release.Doubts...)
-	results, err := p.convert(ctx, d)
-	if err != nil {
-		return err
+func (p *project) writeImage(d *description) error {
+	results := d.results
+	for _, doubt := range d.release.Doubts {
+		d.doubtf(doubt.At, doubt.Key, "%s", doubt.Text)
 	}
 	if err := p.writeBases(d, results); err != nil {
 		return err
@@ -161,32 +183,32 @@ func (d *description) readable(text string) string {
 }
 
 // convert reads the Dockerfile for each architecture.
-func (p *project) convert(ctx context.Context, d *description) (results []*dockerfile.Result, _ error) {
+func (p *project) convert(ctx context.Context, m *dryrun.Machine, release reader.Release, r *recipe) error {
 	compiled := map[string][]*fact.Program{}
-	project := dockerfile.Project{Machine: d.machine, Ignored: p.ignored, InCI: d.release.InCI}
+	project := dockerfile.Project{Machine: m, Ignored: p.ignored, Ignores: p.ignores, Programs: release.Programs, InCI: release.InCI}
 	project.Compiled = func(ctx context.Context, name string) []*fact.Program {
 		name = fact.PlainName(name)
 		if _, asked := compiled[name]; !asked {
-			compiled[name] = reader.Compiled(ctx, d.machine, name)
+			compiled[name] = reader.Compiled(ctx, m, name)
 		}
 		return compiled[name]
 	}
-	d.machine.Record = dryrun.Record{}
-	for _, b := range d.builds {
+	m.Record = dryrun.Record{}
+	for _, b := range r.builds {
 		result, err := dockerfile.Convert(ctx, project, b)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		results = append(results, result)
-		d.notes = append(d.notes, result.Notes...)
+		r.results, r.notes = append(r.results, result), append(r.notes, result.Notes...)
 		for _, doubt := range slices.Concat(b.Doubts, result.Doubts) {
 			isSaid := func(other fact.Doubt) bool { return other.Key == doubt.Key && other.At == doubt.At }
-			if b == d.builds[0] || !slices.ContainsFunc(d.doubts, isSaid) {
-				d.doubts = append(d.doubts, doubt)
+			if b == r.builds[0] || !slices.ContainsFunc(r.doubts, isSaid) {
+				r.doubts = append(r.doubts, doubt)
 			}
 		}
 	}
-	return results, nil
+	r.described, r.read = release.Described || m.Described, slices.Concat(release.Read, m.Read)
+	return nil
 }
 
 // writeBases saves the Dockerfile of the base: one, or one for each architecture if they differ.

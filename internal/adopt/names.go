@@ -101,6 +101,9 @@ func (d *description) nameImage() {
 	d.compareRegistries()
 	d.nameArchitectures()
 	d.nameTags()
+	if i := slices.IndexFunc(d.release.Besides, func(image *fact.Image) bool { return strings.Contains(image.Ref, "/"+d.name+":") }); i >= 0 {
+		d.notef(d.release.Besides[i].At, "no release writes tags such as %s, so it is not carried over", d.release.Besides[i].Ref)
+	}
 }
 
 // registryOf returns what stands before an image's name, or "" if REGISTRY must say it.
@@ -178,12 +181,13 @@ func (d *description) nameArchitectures() {
 	if lost == nil {
 		return
 	}
-	example := d.spell(lost[0])
-	if other, _ := dryrun.SplitRef(lost[0]); path.Base(other) != path.Base(repository) {
-		d.doubtf(first.At, "archNaming", "multimage cannot name one architecture's image %s; assumed that users pull the index", example)
-	} else {
-		d.notef(first.At, "the index joined tags such as %s, which is no longer written", example)
+	for _, part := range lost {
+		if other, _ := dryrun.SplitRef(part); other != repository && (len(d.builds) == 1 || d.named()[other].File != "") {
+			d.doubtf(first.At, "archNaming", "multimage cannot name one architecture's image %s; assumed that users pull the index", part)
+			return
+		}
 	}
+	d.notef(first.At, "the index joined images such as %s, which is no longer written", lost[0])
 }
 
 func (d *description) nameTags() {
@@ -193,10 +197,10 @@ func (d *description) nameTags() {
 	for _, tag := range d.tags() {
 		if unknown, ok := d.machine.Unknowns.In(tag); ok {
 			d.doubtf(unknown.At, "tag", "a tag comes from %s; left out, so the version is the tag unless there is another", unknown.What)
-		} else if tag == "v" || strings.Trim(tag, ".-_") != tag || tag == "" {
-			d.doubtf(d.refs[0].At, "tag", "a tag comes from a variable that is not set; left out")
+		} else if tag == "v" || strings.Trim(tag, ".-_") != tag || oci.CheckTag(tag) != nil || strings.Contains(tag, "vv"+fact.Version) {
+			d.doubtf(d.refs[0].At, "tag", "the tag `%s` lacks a part, or has one too many; left out", tag)
 		} else {
-			tags = append(tags, strings.TrimSuffix(tag, suffix))
+			tags = append(tags, strings.TrimSuffix(d.withLevels(tag), suffix))
 		}
 	}
 	if len(tags) == 0 {
@@ -209,6 +213,9 @@ func (d *description) nameTags() {
 		d.doubtf(d.refs[0].At, "tag", "it is %s unless whoever releases gives another; assumed the version", d.spell(main))
 		d.keys.TagSuffix.Value = cmp.Or(suffix, strings.TrimPrefix(d.folder, d.name))
 		return
+	}
+	if repository, _ := dryrun.SplitRef(d.refs[0].Ref); movable && d.named()[repository+withVersion].File != "" {
+		d.doubtf(d.named()[repository+withVersion], "tag", "this names a version's tag, which nothing is seen to write; assumed only %s", main)
 	}
 	if d.spell(main) != "${VERSION}" {
 		d.keys.Tag.Value = main

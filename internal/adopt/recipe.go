@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,6 +25,10 @@ type recipe struct {
 	refs   []*fact.Image // the references that it is published under
 	doubts []fact.Doubt
 	notes  []dockerfile.Note
+
+	results   []*dockerfile.Result // one for each build
+	described bool                 // the version is that of git describe
+	read      []string             // the files that its release reads
 }
 
 func (r *recipe) doubtf(at fact.Origin, key, format string, args ...any) {
@@ -47,6 +52,16 @@ func (r *recipe) add(builds []*fact.Build) {
 	}
 	order := platform.Names(platform.All())
 	slices.SortFunc(r.builds, func(a, b *fact.Build) int { return slices.Index(order, a.Arch) - slices.Index(order, b.Arch) })
+}
+
+func (r *recipe) hasPrograms() bool { return len(r.results[0].Keys.Binaries) > 0 }
+
+// isAside reports whether an image is surely without the project's programs, and could not be described in full.
+func (r *recipe) isAside() bool {
+	isOnOurs := strings.Contains(format(encode(reflect.ValueOf(r.results[0].Keys.Base)))+r.results[0].Base, fact.Version)
+	hasUnknownName := slices.ContainsFunc(r.refs, func(image *fact.Image) bool { return fact.Marker.MatchString(image.Ref) })
+	mayHaveOne := slices.ContainsFunc(r.doubts, func(doubt fact.Doubt) bool { return doubt.Key == "binaries" })
+	return !r.hasPrograms() && !isOnOurs && !mayHaveOne && len(r.refs) > 0 && (hasUnknownName || len(r.doubts) > 0)
 }
 
 func (r *recipe) arches() (names []string) {

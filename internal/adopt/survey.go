@@ -18,11 +18,17 @@ type survey struct {
 	dockerfiles []string
 	mains       []string          // the folders of main packages
 	sources     []string          // Go files
+	pages       []string          // documents and manifests
 	described   map[string]string // image.yaml files, by their folders' names
 }
 
+// maxPages bounds the search for the names under which users pull an image.
+const maxPages = 2000
+
 var (
 	dockerfileName = regexp.MustCompile(`(?i)^(?:(?:docker|container)file(?:[._-](.+))?|(.+)\.(?:docker|container)file)$`)
+	pageName       = regexp.MustCompile(`\.(mdx?|rst|adoc|ya?ml)$`)
+	aboutThePast   = regexp.MustCompile(`(?i)change|release|history|migrat|upgrad|test|e2e|contribut|develop|^\.`)
 	imageYAML      = regexp.MustCompile(`^images/([^/]+)/(?i:image\.ya?ml)$`)
 )
 
@@ -35,7 +41,7 @@ func (p *project) survey() (survey, error) {
 		case err != nil:
 			p.notef("%s: not searched: %v", name, err)
 		case entry.IsDir():
-			skipped := strings.ContainsAny(base[:1], "._") || slices.Contains([]string{"vendor", "testdata", "node_modules", mageDir}, base)
+			skipped := strings.ContainsAny(base[:1], "._") || slices.Contains([]string{"vendor", "testdata", "fixtures", "node_modules", mageDir}, base)
 			if name != "." && (skipped || isCheckout(p.path(name))) {
 				return fs.SkipDir
 			}
@@ -46,6 +52,8 @@ func (p *project) survey() (survey, error) {
 			s.described[path.Base(path.Dir(name))] = name
 		case path.Ext(base) == ".go":
 			s.sources = append(s.sources, name)
+		case pageName.MatchString(name) && !aboutThePast.MatchString(name) && len(s.pages) < maxPages:
+			s.pages = append(s.pages, name)
 		case dockerfileName.MatchString(base) && !slices.Contains([]string{".md", ".dockerignore", ".sh", ".txt"}, path.Ext(base)):
 			s.dockerfiles = append(s.dockerfiles, name)
 		}

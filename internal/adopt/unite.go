@@ -2,6 +2,8 @@ package adopt
 
 import (
 	"cmp"
+	"maps"
+	"path"
 	"reflect"
 	"strings"
 
@@ -9,6 +11,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/adopt/dockerfile"
 	"github.com/multimage-build/multimage/internal/config"
+	"github.com/multimage-build/multimage/internal/oci/platform"
 )
 
 const anyArch = "${ARCH}"
@@ -18,6 +21,7 @@ const anyArch = "${ARCH}"
 // archBase, and anything else is doubted.
 func (d *description) uniteArchitectures(results []*dockerfile.Result) *yaml.Node {
 	arches := d.arches()
+	shareArchEnv(results)
 	united := &yaml.Node{Kind: yaml.MappingNode}
 	for field, own := range reflect.ValueOf(&d.keys).Elem().Fields() {
 		key := field.Tag.Get("key")
@@ -37,6 +41,9 @@ func (d *description) uniteArchitectures(results []*dockerfile.Result) *yaml.Nod
 				d.keys.ArchBase[arches[i]] = cmp.Or(results[i].Keys.Base,
 					&config.BaseKeys[config.Text]{Ref: config.Text{Value: config.BaseStatic}})
 			}
+		case differing != nil && (key == "labels" || key == "build") && isRespelled(values, arches):
+			value = respell(values[0], arches[0])
+			d.notef(d.builds[0].At, "%s spells each architecture as ${ARCH} does", key)
 		case differing != nil:
 			other := d.builds[differing[0]]
 			d.doubtf(other.At, key, "it differs on %s in more than the architecture's name; assumed as on %s", other.Arch, arches[0])
@@ -48,6 +55,39 @@ func (d *description) uniteArchitectures(results []*dockerfile.Result) *yaml.Nod
 	return united
 }
 
+// shareArchEnv gives each result the compiler's environments of all.
+func shareArchEnv(results []*dockerfile.Result) {
+	all := map[string]map[string]config.Text{}
+	for _, result := range results {
+		maps.Copy(all, result.Keys.Build.ArchEnv)
+	}
+	for _, result := range results {
+		if len(all) > 0 {
+			result.Keys.Build.ArchEnv = all
+		}
+	}
+}
+
+// isRespelled reports whether values differ only in how they name their architectures.
+func isRespelled(values []*yaml.Node, arches []string) bool {
+	for i, value := range values {
+		if value == nil || format(respell(value, arches[i])) != format(respell(values[0], arches[0])) {
+			return false
+		}
+	}
+	return true
+}
+
+// respell returns a value with ${ARCH} for each name of an architecture.
+func respell(n *yaml.Node, arch string) *yaml.Node {
+	p, _ := platform.Parse(arch)
+	var pairs []string
+	for _, name := range []string{path.Join(p.GoArch, p.Variant), p.GoArch + p.Variant, p.GoArch + strings.TrimPrefix(p.Variant, "v"), p.GoArch} {
+		pairs = append(pairs, name, anyArch)
+	}
+	return replaced(n, strings.NewReplacer(pairs...))
+}
+
 // generalise returns the first value, with ${ARCH} in each text where that suits
 // more of the others, and the places of those that it does not stand for.
 func generalise(values []*yaml.Node, arches []string) (general *yaml.Node, differing []int) {
@@ -56,7 +96,7 @@ func generalise(values []*yaml.Node, arches []string) (general *yaml.Node, diffe
 		general = withArch(values, arches)
 	}
 	for i, value := range values {
-		if format(onArch(general, arches[i])) != format(value) {
+		if format(replaced(general, strings.NewReplacer(anyArch, arches[i]))) != format(value) {
 			differing = append(differing, i)
 		}
 	}
@@ -91,14 +131,14 @@ func withArch(nodes []*yaml.Node, arches []string) *yaml.Node {
 	return &first
 }
 
-func onArch(n *yaml.Node, arch string) *yaml.Node {
+func replaced(n *yaml.Node, replacer *strings.Replacer) *yaml.Node {
 	if n == nil {
 		return nil
 	}
 	one := *n
-	one.Value, one.Content = strings.ReplaceAll(n.Value, anyArch, arch), nil
+	one.Value, one.Content = replacer.Replace(n.Value), nil
 	for _, child := range n.Content {
-		one.Content = append(one.Content, onArch(child, arch))
+		one.Content = append(one.Content, replaced(child, replacer))
 	}
 	return &one
 }

@@ -16,9 +16,10 @@ import (
 )
 
 var (
-	bareVersion = regexp.MustCompile(`(^|[^v])` + regexp.QuoteMeta(fact.Version))
-	anyCommit   = regexp.MustCompile(fact.Commit[:6] + `[0-9a-f]*`)
-	anyDate     = regexp.MustCompile(`2091[-./]?11[-./]?23([T _-]?04[:.-]?56([:.-]?07)?(Z|\+00:?00| ?UTC| \+0000 UTC)?)?`)
+	bareVersion  = regexp.MustCompile(`(^|[^v])` + regexp.QuoteMeta(fact.Version))
+	anyCommit    = regexp.MustCompile(fact.Commit[:6] + `[0-9a-f]*`)
+	anyDate      = regexp.MustCompile(`2091[-./]?11[-./]?23([T _-]?04[:.-]?56([:.-]?07)?(Z|\+00:?00| ?UTC| \+0000 UTC)?)?`)
+	namesVersion = regexp.MustCompile(`(?i)\.\w*(ver|tag|release|rev|build)\w*$`)
 	// aboutMachine matches the variables that say who or what compiled, which a reproducible build leaves out.
 	aboutMachine = regexp.MustCompile(`(?i)\.(build_?)?(user|host(name)?|builder|builtby|goversion)$`)
 )
@@ -33,14 +34,14 @@ func (d *description) chooseVersion(content config.File) {
 	last := strings.TrimPrefix(m.LastTag, m.TagPrefix)
 	switch {
 	case written != "" && written != fact.Version:
-		if !d.findVersionFile(written, slices.Concat([]string{"VERSION"}, d.release.Read, m.Read)) {
+		if !d.findVersionFile(written, append([]string{"VERSION"}, d.read...)) {
 			d.doubtf(d.builds[0].At, "version", "where %s comes from was not found; assumed that it stays so", written)
 		}
 		return
 	case stamp == "":
 	case d.findVersionFile(stamp, []string{"VERSION"}):
 		return
-	case stamp == last: // the project keeps a file in step with its tags
+	case stamp == last || d.wasInStep(stamp, last): // the project keeps a file in step with its tags
 		d.written, values = stamp, strings.ReplaceAll(values, stamp, fact.Version)
 	case last == "" || strings.Split(stamp, ".")[0] == strings.Split(last, ".")[0]:
 		d.doubtf(d.builds[0].At, "build.vars", "a version is written out as %s; assumed that it stays so, and is not ${VERSION}", stamp)
@@ -52,7 +53,7 @@ func (d *description) chooseVersion(content config.File) {
 		prefix = m.TagPrefix
 	}
 	d.keys.TagPrefix.Value = prefix
-	if strings.Contains(values, fact.Version) && (d.release.Described || m.Described || m.NewDisk(nil).Exists(m.Root+"/VERSION")) {
+	if strings.Contains(values, fact.Version) && (d.described || m.NewDisk(nil).Exists(m.Root+"/VERSION")) {
 		d.keys.Version = &config.VersionKeys[config.Text]{From: config.Text{Value: "describe"}}
 	}
 }
@@ -67,11 +68,30 @@ func writtenStamp(vars config.TextMap) (written string) {
 	return written
 }
 
+// lineWith matches a line that has a version written out, and captures what stands before that.
+func lineWith(version string) *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^([^#\n]*?[\s"'=:]|)v?` + regexp.QuoteMeta(version) + `(["'\s]|$)`)
+}
+
+// wasInStep reports whether the line that has a version written out had that of the last release at its tag.
+func (d *description) wasInStep(written, last string) bool {
+	for _, name := range d.read {
+		file, _ := d.machine.NewDisk(nil).Read(path.Join(d.machine.Root, name))
+		now := lineWith(written).FindStringSubmatch(file.Text)
+		if now == nil || last == "" {
+			continue
+		}
+		then := lineWith(last).FindStringSubmatch(strings.Join(d.git("cat-file", "blob", d.machine.LastTag+":./"+name), "\n"))
+		return then != nil && then[1] == now[1]
+	}
+	return false
+}
+
 // findVersionFile takes the version from the first of some files that has it written out.
 func (d *description) findVersionFile(written string, candidates []string) bool {
 	for _, name := range candidates {
 		file, _ := d.machine.NewDisk(nil).Read(path.Join(d.machine.Root, name))
-		line := regexp.MustCompile(`(?m)^([^#\n]*?[\s"'=:]|)v?` + regexp.QuoteMeta(written) + `(["'\s]|$)`).FindStringSubmatch(file.Text)
+		line := lineWith(written).FindStringSubmatch(file.Text)
 		if line == nil {
 			continue
 		}
@@ -86,6 +106,16 @@ func (d *description) findVersionFile(written string, candidates []string) bool 
 		return true
 	}
 	return false
+}
+
+// withLevels returns a tag such as v1 or 1.4-alpine, which is cut from a version that is written out, with markers for its numbers.
+func (d *description) withLevels(tag string) string {
+	if d.written == "" {
+		return tag
+	}
+	numbers := strings.Split(d.written, ".")
+	tag = regexp.MustCompile(`^(v?)`+numbers[0]+`\.`+numbers[1]+`(-|$)`).ReplaceAllString(tag, "${1}"+fact.Major+"."+fact.Minor+"$2")
+	return regexp.MustCompile(`^(v?)`+numbers[0]+`(-|$)`).ReplaceAllString(tag, "${1}"+fact.Major+"$2")
 }
 
 // spell writes, for each marker of the release in text, the substitution that stands for it.
@@ -157,6 +187,9 @@ func (d *description) spellAll(n *yaml.Node, key, name string) (unknown bool) {
 		} else {
 			d.notef(at, "%s now has the commit's date, as in 2027-01-02T15:04:05Z", name)
 		}
+	}
+	if key == "build.vars" && !namesVersion.MatchString(name) && d.written != "" && strings.Contains(n.Value, d.written) {
+		return false // it is the version of something else, and only happens to be the same
 	}
 	n.Value = d.spell(n.Value)
 	if strings.Contains(n.Value, strconv.FormatInt(fact.Date.Unix(), 10)) && name != "SOURCE_DATE_EPOCH" ||

@@ -14,6 +14,9 @@ import (
 // encode returns part of a config.File as YAML, or nil if it says nothing. An
 // empty list that is not nil says "none".
 func encode(v reflect.Value) *yaml.Node {
+	if !v.IsValid() {
+		return nil
+	}
 	if t, ok := reflect.TypeAssert[config.Text](v); ok {
 		return scalar(t.Value)
 	}

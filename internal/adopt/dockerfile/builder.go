@@ -38,8 +38,9 @@ func (c *converter) addBinary(s *step, cp *instructions.CopyCommand, file fact.F
 	}
 	c.checkRelative(s, cp.DestPath)
 	c.takeSettings(file.Program)
-	if builder := c.source(cp.From); builder != nil && !c.replaced[builder] {
-		c.explainReplaced(builder)
+	c.programsTaken = append(c.programsTaken, file.Program)
+	for _, builder := range c.source(cp.From).lineage() {
+		c.replaced[builder] = true
 	}
 }
 
@@ -55,7 +56,7 @@ func (c *converter) takeSettings(p *fact.Program) {
 		switch old, taken := keys.Vars[name]; {
 		case c.hasNoEffect(p, name):
 			c.notes = append(c.notes, Note{p.At, "-X " + name + " is left out, since " + fact.PlainName(p.Name) + " has no such variable"})
-		case vars[name] == "" && !c.project.InCI:
+		case vars[name] == "" && (!c.project.InCI || namesRelease.MatchString(name) && !c.isLeftEmpty(p)):
 			doubtf("build.vars", "%s is given no value that could be found; left out", name)
 		case taken && old.Value != vars[name]:
 			doubtf("build.vars", "%s differs between the image's programs; assumed as at %s", name, c.compiled.At)
@@ -82,13 +83,39 @@ func (c *converter) takeSettings(p *fact.Program) {
 		keys.Flags = Texts(p.Flags)
 	}
 	for name, value := range p.Env {
-		if p.Env["CGO_ENABLED"] == "1" || strings.HasPrefix(name, "GO") {
+		if strings.HasPrefix(name, "GO") || name == "CGO_ENABLED" && value == "1" {
 			keys.Env = with(keys.Env, name, value)
 		}
 	}
 	if p.Env["CGO_ENABLED"] == "1" || strings.Contains(flags, "external") {
-		doubtf("build.archEnv", "cgo needs a C compiler for each architecture, and its libraries; assumed that the machine has them")
+		c.takeCompiler(p)
 	}
+}
+
+// takeCompiler carries over the C compiler. What an emulator or a builder's image provided is left to the user.
+func (c *converter) takeCompiler(p *fact.Program) {
+	var env config.TextMap
+	for name, value := range p.Env {
+		if !strings.HasPrefix(name, "GO") && name != "CGO_ENABLED" {
+			env = with(env, name, value)
+		}
+	}
+	if env != nil {
+		c.file.Build.ArchEnv = map[string]map[string]config.Text{c.build.Arch: env}
+	}
+	hasCompiler := c.build.Arch == "amd64" || p.Env["CC"] != ""
+	if !hasCompiler || !slices.Contains(c.build.Programs, p) && !strings.Contains(p.LDFlags, "-static") {
+		c.doubts = append(c.doubts, fact.Doubtf(p.At, "build.archEnv",
+			"cgo needs a C compiler for each architecture, and its libraries; assumed that the machine has them"))
+	}
+}
+
+var namesRelease = regexp.MustCompile(`(?i)\.\w*(version|commit|revision)$`)
+
+// isLeftEmpty reports whether a stamp is empty because the release gives the Dockerfile
+// no value for it, and not because a value was lost on its way there.
+func (c *converter) isLeftEmpty(p *fact.Program) bool {
+	return !slices.Contains(c.build.Programs, p) && !slices.Contains(slices.Collect(maps.Values(c.build.Args)), "")
 }
 
 // linkerWord matches as the go command splits: a quote counts only at the start of a word.
@@ -126,41 +153,11 @@ var harmless = regexp.MustCompile(`^(xx-.*|add(user|group)|(user|group)add|file|
 	`golangci-lint|gofmt|staticcheck|printenv|ssh-keyscan|gcc|clang|dpkg.*|getcap|apt-\w+|unknown\d+marker)$`)
 
 // isHarmless reports whether a command leaves Go source as it is.
-func isHarmless(command dryrun.Command) bool { return harmless.MatchString(path.Base(command.Args[0])) }
-
-var generator = regexp.MustCompile(`^((controller|deepcopy|conversion|client|lister|informer|applyconfiguration)-gen|` +
-	`mockgen|mockery|goimports|gofumpt)([-_]v?\d.*)?$`)
-
-// isGenerator reports whether a command formats code, or writes code whose absence the compiler would report.
-func isGenerator(command dryrun.Command) bool {
-	return generator.MatchString(path.Base(command.Args[0]))
+func isHarmless(command dryrun.Command) bool {
+	return harmless.MatchString(path.Base(command.Args[0])) || command.Is("go", "mod") || command.Is("go", "get")
 }
 
-// explainReplaced doubts what a stage did for its programs that nothing does now.
-func (c *converter) explainReplaced(builder *stage) {
-	for _, s := range builder.lineage() {
-		c.replaced[s] = true
-	}
-	earlier := builder.foreign[:builder.compiledAfter]
-	mayBeNeeded := func(command dryrun.Command) bool {
-		inSource := func(word string) bool { return c.machine.InRepository(builder.disk.Real(command.Abs(word))) }
-		return !isHarmless(command) && !isGenerator(command) && (inSource(".") || slices.ContainsFunc(command.Args, inSource))
-	}
-	if i := slices.IndexFunc(earlier, mayBeNeeded); i >= 0 {
-		command := builder.foreign[i]
-		c.doubts = append(c.doubts, fact.Doubtf(command.At, "before", "`%s` runs where the programs are compiled; "+
-			"assumed that what they need of it is committed", command))
-	}
-	for _, s := range builder.history() {
-		cp, isCopy := asCopy(s.Command)
-		if !isCopy || cp.From == "" && len(cp.SourceContents) == 0 && !fetchesOrUnpacks(s) {
-			continue
-		}
-		if to := below(s.dir, cp.DestPath); to != "/" && c.machine.InRepository(builder.disk.Real(to)) {
-			c.doubtf(s, "before", "`%s` adds files to the source; assumed that the programs do not need them", dryrun.Brief(s.code))
-		}
-	}
-}
+var onlyAsks = regexp.MustCompile(`^-*(version|help|[hvV])$`)
 
 // adjustsBinaries reports whether a RUN only makes our binaries executable, gives
 // them the capabilities that they now have, or shows that they start.
@@ -172,8 +169,9 @@ func (c *converter) adjustsBinaries(s *step) bool {
 		}
 		isOther := func(name string) bool { return binary(name) < 0 }
 		args := command.Args
+		isRun := func(b config.BinaryKeys[config.Text]) bool { return path.Base(b.Path.Value) == path.Base(args[0]) }
 		switch {
-		case len(args) == 2 && !isOther(args[0]) && slices.Contains([]string{"version", "help"}, strings.TrimLeft(args[1], "-")):
+		case len(args) == 2 && slices.ContainsFunc(c.file.Binaries, isRun) && onlyAsks.MatchString(args[1]):
 		case len(args) < 3 || slices.ContainsFunc(args[2:], isOther):
 			return false
 		case command.Is("setcap") && c.file.Binaries[binary(args[2])].Capabilities != nil:

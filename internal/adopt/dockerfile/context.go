@@ -53,6 +53,7 @@ func (c *converter) exported(ctx context.Context) (programs []*fact.Program) {
 			continue // its programs are then doubted, as those that nothing compiles
 		}
 		programs = append(programs, earlier.programs(ctx)...)
+		c.exportSteps = append(c.exportSteps, earlier.earlierSteps()...)
 	}
 	return programs
 }
@@ -60,11 +61,6 @@ func (c *converter) exported(ctx context.Context) (programs []*fact.Program) {
 // programs returns those in the last stage, each with the doubts about how they were made.
 func (c *converter) programs(ctx context.Context) (programs []*fact.Program) {
 	disk := c.follow(ctx, c.final)
-	for _, s := range c.stages {
-		if s.compiledAfter > 0 {
-			c.explainReplaced(s)
-		}
-	}
 	for _, name := range slices.Sorted(maps.Keys(disk.Files)) {
 		if file := disk.Files[name]; file.Program != nil {
 			program := *file.Program

@@ -24,6 +24,10 @@ type Project struct {
 	Compiled func(ctx context.Context, name string) []*fact.Program
 	// Ignored returns what git ignores at a path or inside it, from the project root.
 	Ignored func(ctx context.Context, name string) []string
+	// Ignores reports whether git would ignore a new file.
+	Ignores func(ctx context.Context, name string) bool
+	// Programs are those that the release's other jobs compile.
+	Programs []*fact.Program
 	// InCI is set if the release is a whole one, which would have shown how each program is compiled.
 	InCI bool
 }
@@ -44,13 +48,15 @@ type converter struct {
 	host    *dryrun.Disk // where the context is
 	final   *stage
 
-	replaced map[*stage]bool // the image takes a Go program from it
-	compiled *fact.Program   // what the build key comes from
-	inBase   map[*step][]int // steps that an engine runs, with the sources of a COPY
-	dropped  map[*step]bool  // builders' steps that the base does without
-	static   bool            // base: static has all that an engine would have added
-	shell    []string
-	workdirs []*step
+	replaced      map[*stage]bool // the image takes a Go program from it
+	programsTaken []*fact.Program // those in the image
+	compiled      *fact.Program   // what the build key comes from
+	inBase        map[*step][]int // steps that an engine runs, with the sources of a COPY
+	dropped       map[*step]bool  // builders' steps that the base does without
+	static        bool            // base: static has all that an engine would have added
+	exportSteps   []fact.Step     // of the builds whose output is in the context
+	shell         []string
+	workdirs      []*step
 
 	file config.File
 	base string
@@ -67,6 +73,9 @@ func Convert(ctx context.Context, p Project, b *fact.Build) (*Result, error) {
 	c.readSteps(ctx)
 	if len(c.file.Binaries) > 0 && flattening.MatchString(b.Dockerfile.Text) {
 		return convertFlattened(ctx, p, *b)
+	}
+	for _, program := range c.programsTaken {
+		c.explainSource(ctx, program)
 	}
 	c.readBase()
 	c.explainDefaults()
@@ -137,7 +146,9 @@ func (c *converter) readSteps(ctx context.Context) {
 		default:
 			c.carry(s)
 		}
-		c.doubtUnknown(s, strings.ToLower(s.Name()))
+		if !plainBase.MatchString(c.final.lineage()[0].image) { // which sets no variable but PATH
+			c.doubtUnknown(s, strings.ToLower(s.Name()))
+		}
 	}
 }
 
@@ -148,12 +159,16 @@ func describesImage(s *step) bool {
 
 func (c *converter) explainRun(s *step) {
 	for _, command := range s.commands {
-		if compiles(command) && len(c.machine.Mains) > 0 {
+		if compiles(command) && len(c.machine.Mains) > 0 && !strings.Contains(command.Args[len(command.Args)-1], "@") {
 			c.doubtf(s, "binaries", "the image's own stage compiles Go; left in the base, which an engine builds for each architecture")
 		}
 		for _, b := range c.file.Binaries {
 			isIt := func(word string) bool { return command.Abs(word) == b.Path.Value }
-			if slices.ContainsFunc(command.Args, isIt) && !command.Is("ln") || command.Args[0] == path.Base(b.Path.Value) {
+			switch {
+			case !slices.ContainsFunc(command.Args, isIt) && command.Args[0] != path.Base(b.Path.Value) || command.Is("ln"):
+			case command.Is("chmod") || command.Is("chown") || command.Is("setcap") && b.Capabilities != nil:
+				s.standIns = append(s.standIns, b.Path.Value)
+			default:
 				c.doubtf(s, "base", "`%s` now runs before %s is added; assumed that it does not need that file", command, b.Path.Value)
 			}
 		}
@@ -239,8 +254,15 @@ func (c *converter) cmdInStageOf(entrypoint *step) bool {
 // explainDefaults tells the user where image.yaml means more, or less, than the
 // instructions that it was made from.
 func (c *converter) explainDefaults() {
-	f := &c.file
-	if f.Entrypoint == nil && f.Cmd == nil && len(f.Binaries) == 1 {
+	f, base := &c.file, c.final.lineage()[0].image
+	switch {
+	case len(f.Binaries) == 0:
+		c.doubtMissedProgram()
+	case f.Entrypoint != nil || f.Cmd != nil || len(f.Binaries) > 1:
+	case plainBase.MatchString(base) || goBase.MatchString(base): // it has no entrypoint, so a user's command replaces this
+		f.Cmd = Texts([]string{f.Binaries[0].Path.Value})
+		c.notef(c.final.from, "there is no ENTRYPOINT or CMD, so cmd starts %s", f.Cmd[0].Value)
+	default:
 		c.doubtf(c.final.from, "entrypoint", "there is no ENTRYPOINT or CMD; assumed %s, and not what the base starts",
 			f.Binaries[0].Path.Value)
 	}
@@ -255,6 +277,17 @@ func (c *converter) explainDefaults() {
 		dir := below(s.dir, s.Command.(*instructions.WorkdirCommand).Path)
 		if dir != "/" && !slices.ContainsFunc(paths, func(name string) bool { return strings.HasPrefix(name+"/", dir+"/") }) {
 			f.Files = append(f.Files, config.FileKeys[config.Text]{To: config.Text{Value: dir}})
+		}
+	}
+}
+
+// doubtMissedProgram doubts an image with no binaries that starts a file named as one of the project's programs.
+func (c *converter) doubtMissedProgram() {
+	isSaid := func(doubt fact.Doubt) bool { return doubt.Key == "binaries" }
+	for _, word := range slices.Concat(c.file.Entrypoint, c.file.Cmd) {
+		name := path.Base(word.Value)
+		if c.mainCalled(name) != "" && len(c.inBase) > 0 && !slices.ContainsFunc(c.doubts, isSaid) {
+			c.doubtf(c.final.from, "binaries", "the image starts %s, and is not seen to get it from this source; left to the base", name)
 		}
 	}
 }

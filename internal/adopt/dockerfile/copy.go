@@ -70,7 +70,7 @@ func (c *converter) readCopy(ctx context.Context, s *step, cp *instructions.Copy
 			pattern = others[0]
 		}
 		file := c.origin(c.source(cp.From), disk, pattern)
-		if builder := c.source(cp.From); file == "" && builder != nil && c.hasSource(builder) && !isExplained(disk, pattern) {
+		if builder := c.source(cp.From); file == "" && builder != nil && c.mayBeOurs(builder, pattern) {
 			c.doubtf(s, "binaries", "how %s is made was not found; assumed that it is no Go program of this project, and left "+
 				"to the engine", source)
 		}
@@ -82,10 +82,30 @@ func (c *converter) readCopy(ctx context.Context, s *step, cp *instructions.Copy
 
 var systemFile = regexp.MustCompile(`^/(etc|lib\w*|usr/(lib\w*|share|local/go)|tmp|var|home)(/|$)`)
 
-// isExplained reports whether what a stage has at name is the system's, or was seen to be made.
-func isExplained(disk *dryrun.Disk, name string) bool {
-	_, made := disk.Files[disk.Real(name)]
-	return made || systemFile.MatchString(name)
+// mayBeOurs reports whether what a stage has at name could be a program of the project that was not seen to be compiled.
+func (c *converter) mayBeOurs(builder *stage, name string) bool {
+	_, made := builder.disk.Files[builder.disk.Real(name)]
+	isCloned := slices.ContainsFunc(builder.foreign, func(command dryrun.Command) bool {
+		_, inside := dryrun.Below(command.Abs(command.Args[len(command.Args)-1]), name)
+		return command.Is("git", "clone") && inside
+	})
+	isSourceFolder := c.machine.NewDisk(nil).IsDir(builder.disk.Real(name))
+	isExplained := made || isCloned || isSourceFolder || systemFile.MatchString(name) || builder.installs(name)
+	return c.hasSource(builder) && !isExplained && !otherToolchain.MatchString(builder.lineage()[0].image)
+}
+
+var otherToolchain = regexp.MustCompile(`(^|/)(node|bun|rust|python)([:@]|$)`)
+
+// installs reports whether a stage installs a package that is named as a file is.
+func (s *stage) installs(name string) bool {
+	for _, step := range s.history() {
+		for _, command := range step.commands {
+			if changesSystem.MatchString(command.Args[0]) && slices.Contains(command.Args[1:], strings.TrimSuffix(path.Base(name), "-static")) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // origin returns the path in the project of what a disk has at name, or "" if a stage made it.
@@ -116,7 +136,7 @@ func (c *converter) takePrograms(s *step, cp *instructions.CopyCommand, disk *dr
 	for _, made := range slices.Sorted(maps.Keys(disk.Files)) {
 		file := disk.Files[made]
 		switch rest, inside := dryrun.Below(real, made); {
-		case !inside || file.IsDir && file.Source == "":
+		case !inside || file.IsDir && file.Source == "" && len(disk.List(made)) > 0:
 		case file.Program == nil:
 			others = true
 		case rest == ".":
@@ -127,7 +147,11 @@ func (c *converter) takePrograms(s *step, cp *instructions.CopyCommand, disk *dr
 			taken = true
 		}
 	}
-	if taken && disk.IsDir(name) && (others || isSource) {
+	switch {
+	case !taken || !disk.IsDir(name):
+	case others && !isSource && disk != c.host: // the engine copies the rest
+		return false
+	case others || isSource:
 		c.doubtf(s, "files", "%s holds more than Go programs; assumed that the image needs only those", path.Base(name))
 	}
 	return taken

@@ -21,7 +21,6 @@ func convertFlattened(ctx context.Context, p Project, b fact.Build) (*Result, er
 	if err != nil {
 		return nil, err
 	}
-	doubt := fact.Doubtf(at, "base", "a stage is flattened into one layer; assumed that its layers and ENV may stay")
-	result.Doubts = append(result.Doubts, doubt)
+	result.Notes = append(result.Notes, Note{at, "the stage is no longer flattened, so the image keeps its layers and its ENV"})
 	return result, nil
 }

@@ -42,17 +42,16 @@ type Note struct {
 
 // A stage is a FROM and what follows it.
 type stage struct {
-	from          *step
-	name          string // "" if it has none
-	image         string // what it starts from, as expanded
-	pinned        string // its --platform, as written
-	parent        *stage // the stage that image names, if any
-	steps         []*step
-	scope         *scope
-	disk          *dryrun.Disk     // what it holds at its end; nil until it is followed
-	compiledAfter int              // how many of foreign come before the end of the last RUN that compiles
-	foreign       []dryrun.Command // the commands that the dry run does not know
-	dir           string           // the working directory; "" while it is the base image's
+	from    *step
+	name    string // "" if it has none
+	image   string // what it starts from, as expanded
+	pinned  string // its --platform, as written
+	parent  *stage // the stage that image names, if any
+	steps   []*step
+	scope   *scope
+	disk    *dryrun.Disk     // what it holds at its end; nil until it is followed
+	foreign []dryrun.Command // the commands that the dry run does not know
+	dir     string           // the working directory; "" while it is the base image's
 }
 
 // A step is an instruction, with what was in force where it stands.
@@ -64,6 +63,7 @@ type step struct {
 	unknown              []string         // variables that it uses and that have no value
 	written              []string         // the sources of a COPY or an ADD, then its destination, before expansion
 	intoMade             bool             // its destination is a folder that the stage has made
+	standIns             []string         // binaries whose owner or mode a RUN sets, for which the base needs empty files
 	env                  dryrun.Env       // of a RUN
 	commands             []dryrun.Command // of a RUN
 }

@@ -24,7 +24,7 @@ func (c *converter) follow(ctx context.Context, s *stage) *dryrun.Disk {
 	s.disk = c.machine.NewDisk(nil)
 	if s.parent != nil {
 		s.disk = c.follow(ctx, s.parent).Clone()
-		s.foreign, s.compiledAfter = slices.Clone(s.parent.foreign), s.parent.compiledAfter
+		s.foreign = slices.Clone(s.parent.foreign)
 	}
 	for _, step := range s.steps {
 		if cp, ok := asCopy(step.Command); ok {
@@ -105,9 +105,6 @@ func (c *converter) followRun(ctx context.Context, in *stage, s *step, run *inst
 		m.Line(ctx, place, script)
 	}
 	s.commands, in.foreign = m.Commands, append(in.foreign, m.Foreign...)
-	if len(m.Programs) > 0 {
-		in.compiledAfter = len(in.foreign)
-	}
 	if !slices.Contains(c.final.lineage(), in) { // the image's own commands are left to an engine
 		c.doubts = append(c.doubts, m.Gaps...)
 	}
@@ -121,13 +118,14 @@ func (c *converter) findProgram(ctx context.Context, s *step, cp *instructions.C
 		return made && !file.IsDir || disk.IsDir(name) || !made && !isExecutable(disk.Real(name))
 	}
 	builder := c.source(cp.From)
-	if slices.ContainsFunc(disk.Glob(pattern), isThere) || cp.From != "" && (builder == nil || !c.hasSource(builder)) {
+	if slices.ContainsFunc(disk.Glob(pattern), isThere) || cp.From != "" && (builder == nil || !c.hasSource(builder) || builder.installs(pattern)) {
 		return
 	}
 	name := strings.Trim(path.Base(pattern), "*-_")
 	pattern = path.Join(path.Dir(pattern), name)
 	if cp.From == "" {
-		if program := c.choose(slices.Concat(c.exported(ctx), c.build.Programs), name); program != nil {
+		own := c.choose(slices.Concat(c.exported(ctx), c.build.Programs), name)
+		if program := cmp.Or(own, c.choose(c.project.Programs, name)); program != nil {
 			disk.Write(pattern, fact.File{Program: program})
 			return
 		}

@@ -1,12 +1,10 @@
 package dryrun
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/adopt/fact"
@@ -18,11 +16,9 @@ var (
 	// A tool is often kept with its version, as in bin/ko-v0.17.1.
 	toolVersion = regexp.MustCompile(`[-_@]v?\d[\w.-]*$`)
 	// capabilities matches what setcap is given for a program that starts with them.
-	capabilities = regexp.MustCompile(`^([\w,]+)(?:=\+|[=+])i?(?:ei?p|pi?e)i?$`)
+	capabilities = regexp.MustCompile(`^([\w,]+)(?:=\+|[=+])i?(?:ei?p|pi?e?)i?$`)
 
 	isSilent = named("true : sleep rm rmdir sync chown chgrp tar gzip zip unzip apk apt apt-get yum dnf microdnf update-ca-certificates")
-	// isBuildSystem lists the programs that publish images by rules that are not read.
-	isBuildSystem = named("bazel bazelisk dagger earthly inv invoke just mage melange apko pack skaffold task werf nix")
 )
 
 // Run answers another command as a part of this one.
@@ -38,6 +34,13 @@ func (c *Call) Run(ctx context.Context, p Place, args ...string) int {
 
 // Shell follows a line of shell code as a part of this command.
 func (c *Call) Shell(ctx context.Context, p Place, line string) { c.shell(ctx, p, script{text: line}) }
+
+// Capture follows a line of shell code for what it prints.
+func (c *Call) Capture(ctx context.Context, p Place, line string) string {
+	inner := &Call{Command: Command{Place: p}, Machine: c.Machine, input: c.input, captured: true}
+	inner.Shell(ctx, p, line)
+	return inner.output.String()
+}
 
 func (c *Call) answer(ctx context.Context) int {
 	c.depth++
@@ -71,21 +74,23 @@ func (c *Call) answer(ctx context.Context) int {
 		return c.make(ctx)
 	case "go", "xx-go":
 		return c.goCommand(ctx)
+	case "gox":
+		return c.gox(ctx)
 	case "gotestsum":
 		c.Tests = append(c.Tests, c.Args[slices.Index(c.Args, "--")+1:])
 		return 0
 	case "go-licenses":
 		return c.saveLicenses()
 	case "git":
-		return c.git()
+		return c.git(ctx)
 	case "docker", "podman", "buildah", "nerdctl", "docker-buildx", "buildx", "buildx-entrypoint":
 		return c.docker(ctx)
 	case "manifest-tool", "crane", "gcrane", "skopeo", "regctl", "executor":
 		return c.registryTool(name)
 	case "cp", "mv", "install", "ln", "mkdir", "touch", "chmod", "setcap":
-		return c.editFiles(name)
+		return c.editFiles(ctx, name)
 	}
-	return c.describeMachine(name)
+	return c.describeMachine(ctx, name)
 }
 
 // findScript returns the project's shell script that the command names.
@@ -121,7 +126,7 @@ func (c *Call) startShell(ctx context.Context) int {
 	if file, ok := c.Disk.Read(c.Abs(flags.Words[0])); ok {
 		return c.runScript(ctx, file, flags.Words)
 	}
-	return c.foreign()
+	return c.foreign(ctx)
 }
 
 // wrap answers a command such as env, which starts another.
@@ -153,146 +158,4 @@ func (c *Call) xargs(ctx context.Context) int {
 		c.Run(ctx, c.Place, strings.Split(strings.ReplaceAll(strings.Join(flags.Words, "\x00"), placeholder, item), "\x00")...)
 	}
 	return 0
-}
-
-// foreign answers a command of which nothing is known.
-func (c *Call) foreign() int {
-	if !c.captured && c.Disk.Files[c.Real(c.Args[0])].Program == nil {
-		c.Foreign = append(c.Foreign, c.Command)
-	}
-	if isBuildSystem(path.Base(c.Args[0])) || slices.Contains(c.Args, "--push") && ParseFlags(c.Args, "").Has("t", "tag", "platform") {
-		c.Opaquef(c.At, "`%s` is not read", c)
-	}
-	return c.Println(c.Unknown())
-}
-
-func (c *Call) editFiles(name string) int {
-	words := ParseFlags(c.Args[1:], "m o g").Words
-	switch {
-	case name == "mkdir" || name == "install" && slices.Contains(c.Args, "-d"):
-		for _, word := range words {
-			c.Disk.MakeDir(c.Abs(word))
-		}
-	case name == "touch":
-		for _, word := range words {
-			if !c.Disk.Exists(c.Abs(word)) {
-				c.Disk.Write(c.Abs(word), fact.File{})
-			}
-		}
-	case len(words) < 2 || name == "chmod":
-	case name == "setcap":
-		granted := capabilities.FindStringSubmatch(words[0])
-		if file := c.Disk.Files[c.Real(words[1])]; file.Program != nil && granted != nil {
-			file.Capabilities = Split(strings.ToLower(granted[1]))
-			c.Disk.Write(c.Abs(words[1]), file)
-		} else {
-			return c.foreign()
-		}
-	default:
-		last := words[len(words)-1]
-		for _, from := range words[:len(words)-1] {
-			to := c.Abs(last)
-			if c.Disk.IsDir(to) || strings.HasSuffix(last, "/") || CommonFolder.MatchString(to) {
-				to = path.Join(to, path.Base(from))
-			}
-			c.Disk.Copy(c.Disk, c.Abs(from), to)
-		}
-	}
-	return 0
-}
-
-// CommonFolder matches the folders that every base is taken to have.
-var CommonFolder = regexp.MustCompile(`^(/|(/usr(/local)?)?/(s?bin|lib|share)|/(etc|opt|srv|tmp|var|home|root))$`)
-
-// describeMachine answers the commands that only ask where and when they run.
-func (c *Call) describeMachine(name string) int {
-	words := ParseFlags(c.Args[1:], "").Words
-	first := cmp.Or(append(words, "")[0], ".")
-	switch name {
-	case "echo":
-		return c.Println(strings.Join(c.Args[1:], " "))
-	case "date":
-		return c.date()
-	case "which":
-		return c.Println(path.Join("/usr/bin", first))
-	case "dirname":
-		return c.Println(path.Dir(strings.TrimSuffix(first, "/")))
-	case "basename":
-		return c.Println(strings.TrimSuffix(path.Base(first), append(words, "", "")[1]))
-	case "realpath", "readlink":
-		return c.Println(c.Abs(first))
-	case "mktemp":
-		temporary := "/tmp/tmp." + strconv.Itoa(len(c.Disk.Files))
-		c.Disk.Write(temporary, fact.File{IsDir: slices.Contains(c.Args, "-d")})
-		return c.Println(temporary)
-	case "nproc", "id", "seq":
-		return c.Println("1")
-	case "ls":
-		return c.list(words)
-	case "find":
-		return c.find()
-	case "uname", "arch":
-		if name == "uname" && !slices.Contains(c.Args, "-m") && !slices.Contains(c.Args, "-p") {
-			return c.Println("Linux")
-		}
-		return c.Println(strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(cmp.Or(c.Arch, "amd64")))
-	}
-	if isSilent(name) {
-		return 0
-	}
-	return c.foreign()
-}
-
-func (c *Call) list(words []string) int {
-	if len(words) == 0 {
-		words = []string{"."}
-	}
-	for _, word := range words {
-		if !c.Disk.IsDir(c.Abs(word)) || slices.Contains(c.Args, "-d") {
-			c.Println(word)
-			continue
-		}
-		for _, entry := range c.Disk.List(c.Abs(word)) {
-			if !strings.HasPrefix(entry.Name(), ".") {
-				c.Println(entry.Name())
-			}
-		}
-	}
-	return 0
-}
-
-// find lists what is directly in a folder. A deeper search is for a rule's
-// prerequisites, which do not matter, or for something that cannot be known.
-func (c *Call) find() int {
-	flags := ParseFlags(c.Args[1:], "maxdepth mindepth type name")
-	if strings.Contains(strings.Join(c.Args, " "), ".go") {
-		return 0
-	}
-	isKnown := func(f Flag) bool { return named("maxdepth mindepth type name print")(f.Name) }
-	if flags.Last("maxdepth") != "1" || len(flags.Words) != 1 || len(slices.DeleteFunc(slices.Clone(flags.List), isKnown)) > 0 {
-		return c.Println(c.Unknown())
-	}
-	for _, entry := range c.Disk.List(c.Abs(flags.Words[0])) {
-		matches, _ := path.Match(cmp.Or(flags.Last("name"), "*"), entry.Name())
-		if kind := flags.Last("type"); matches && (kind == "" || entry.IsDir() == (kind == "d")) {
-			c.Println(strings.TrimSuffix(flags.Words[0], "/") + "/" + entry.Name())
-		}
-	}
-	return 0
-}
-
-var dateFormat = strings.NewReplacer("%Y", "2091", "%m", "11", "%d", "23", "%H", "04", "%M", "56", "%S", "07",
-	"%F", "2091-11-23", "%T", "04:56:07", "%z", "+0000", "%:z", "+00:00", "%Z", "UTC", "%s", strconv.FormatInt(fact.Date.Unix(), 10))
-
-func (c *Call) date() int {
-	format := "%FT%TZ"
-	for _, word := range c.Args[1:] {
-		if rest, ok := strings.CutPrefix(word, "+"); ok {
-			format = rest
-		}
-	}
-	if text := dateFormat.Replace(format); !strings.Contains(text, "%") {
-		return c.Println(text)
-	}
-	return c.Println(c.Unknown())
 }

@@ -71,6 +71,9 @@ func (m *Machine) InRepository(name string) bool {
 // Real returns the path that an absolute name has outside the container.
 func (d *Disk) Real(name string) string {
 	name = path.Clean(filepath.ToSlash(name))
+	if file, made := d.Files[name]; made && !file.IsDir {
+		return name
+	}
 	best, longest := name, -1
 	for _, m := range slices.Backward(d.mounts) {
 		rest, ok := Below(m.to, name)

@@ -19,7 +19,9 @@ var (
 	isRunSwitch = named("i t it ti d rm init privileged interactive tty detach read-only q quiet")
 	// outputSetting matches one of --output's, which may have commas between quotes.
 	outputSetting = regexp.MustCompile(`(?:"[^"]*"|[^,])+`)
-	startsImage   = regexp.MustCompile(`(?im)^\s*FROM\s`)
+	// operatorMetadata matches the builds that hold an operator's manifests, whose Dockerfiles a tool writes.
+	operatorMetadata = regexp.MustCompile(`(?i)bundle|catalog|index\.Dockerfile`)
+	startsImage      = regexp.MustCompile(`(?im)^\s*FROM\s`)
 )
 
 func (c *Call) docker(ctx context.Context) int {
@@ -46,8 +48,13 @@ func (c *Call) docker(ctx context.Context) int {
 		return c.manifest(flags)
 	case "pull": // this release has not been published yet
 		return c.Println("manifest for " + words[len(words)-1] + " not found")
-	case "bake", "compose":
-		if words[0] == "bake" || slices.Contains(words, "push") {
+	case "login":
+		registry := append(ParseFlags(words[1:], "u username p password").Words, "")[0]
+		c.Logins = append(c.Logins, fact.Login{Host: HostOf(strings.TrimPrefix(registry, "https://") + "/"), At: c.At})
+	case "bake":
+		return c.Run(ctx, c.Place, words...)
+	case "compose":
+		if slices.Contains(words, "push") || slices.Contains(words, "--push") {
 			c.Opaquef(c.At, "`%s` is not read", c)
 		}
 	case "images", "inspect", "info", "version", "create", "ls":
@@ -64,6 +71,9 @@ func withSeparateValues(args []string) []string {
 
 func (c *Call) build(flags Flags) {
 	dir := c.Abs(strings.TrimPrefix(cmp.Or(flags.Last("context"), append(flags.Words, ".")[0]), "dir://"))
+	if path.Base(dir) == "-" { // an archive on the input, which is not read
+		dir = c.Dir
+	}
 	b := fact.Build{Context: c.Disk.Real(dir), Target: flags.Last("target"), Args: Env{}, At: c.At}
 	b.Labels = Env{}.With(flags.All("label")...)
 	for _, arg := range flags.All("build-arg") {
@@ -105,7 +115,7 @@ func (c *Call) build(flags Flags) {
 		case image != nil && ref == flags.Last("manifest"):
 			image.Builds = append(image.Builds, builds...)
 		default:
-			c.Publish(fact.Image{Ref: ref, Builds: builds, Pushed: pushed, At: c.At})
+			c.Publish(fact.Image{Ref: ref, Builds: builds, Pushed: pushed, Unsupported: len(builds) == 0, At: c.At})
 		}
 	}
 }
@@ -147,8 +157,11 @@ func (c *Call) readDockerfile(name, context string) (fact.Dockerfile, []fact.Dou
 // ForPlatforms returns a build for each platform of Linux, with what the release has made so far.
 func (c *Call) ForPlatforms(b fact.Build, platforms []string) (builds []*fact.Build) {
 	b.Files, b.Programs, b.Exports = maps.Clone(c.Disk.Files), slices.Clone(c.Programs), slices.Clone(c.exports)
+	b.Steps = Steps(c.Foreign)
 	if b.Dockerfile.Text == "" {
-		c.Opaquef(c.At, "the Dockerfile of `%s` is not in the project", c)
+		if !operatorMetadata.MatchString(strings.Join(c.Args, " ")) {
+			c.Opaquef(c.At, "the Dockerfile of `%s` is not in the project", c)
+		}
 		return nil
 	}
 	if len(platforms) == 0 {

@@ -2,6 +2,7 @@ package dryrun
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,7 +12,7 @@ import (
 )
 
 // git answers as in a clean clone, at the tag of the release.
-func (c *Call) git() int {
+func (c *Call) git(ctx context.Context) int {
 	words := leadingFlags(c.Args[1:], "C c git-dir work-tree").Words
 	if len(words) == 0 {
 		return 0
@@ -52,8 +53,8 @@ func (c *Call) git() int {
 		if flags.Has("o", "m", "others", "modified") || strings.Contains(strings.Join(words, " "), ".go") {
 			return 0
 		}
-	case "clone":
-		return c.foreign()
+	case "clone", "apply":
+		return c.foreign(ctx)
 	}
 	return c.Println(c.Unknown())
 }
@@ -64,6 +65,8 @@ func (c *Call) describe(flags Flags) int {
 	switch {
 	case flags.Has("always") && (!seesTag || matchesNone):
 		return c.Println(shortened(cmp.Or(flags.Last("abbrev"), "7")))
+	case flags.Has("all"):
+		return c.Println("tags/" + c.Tag())
 	case flags.Has("long"):
 		c.Described = true
 		return c.Println(c.Tag() + "-0-g" + fact.Commit[:7])

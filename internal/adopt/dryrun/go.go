@@ -3,7 +3,6 @@ package dryrun
 import (
 	"cmp"
 	"context"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -23,8 +22,6 @@ const GoFlags = "C o p asmflags buildmode compiler covermode coverpkg gccgoflags
 var (
 	compilerVariable = regexp.MustCompile(`^(CGO_\w+|CC|CXX|GOEXPERIMENT|GOFIPS140)$`)
 	majorVersion     = regexp.MustCompile(`(/v\d+)?(@.*)?$`)
-	// makesAssets lists the tools whose output Go programs often embed.
-	makesAssets = named("npm yarn pnpm bun npx")
 )
 
 func (c *Call) goCommand(ctx context.Context) int {
@@ -51,12 +48,33 @@ func (c *Call) goCommand(ctx context.Context) int {
 			return 0
 		}
 		tool := path.Base(majorVersion.ReplaceAllString(flags.Words[0], ""))
-		if c.Tools[tool] != nil || named("go-licenses gotestsum crane mage task")(tool) {
+		if c.Tools[tool] != nil || named("go-licenses gotestsum gox crane mage")(tool) {
 			return c.Run(ctx, c.Place, append([]string{tool}, flags.Words[1:]...)...)
 		}
-		return c.foreign()
-	case "generate":
+		return c.foreign(ctx)
+	case "generate", "get", "mod":
 		c.Foreign = append(c.Foreign, c.Command)
+	}
+	return 0
+}
+
+// gox follows the cross-compiler as one go build for each platform of Linux that it is told.
+func (c *Call) gox(ctx context.Context) int {
+	flags := ParseFlags(c.Args[1:], "os arch osarch output parallel ldflags gcflags tags mod")
+	arches := Split(flags.Last("arch"))
+	for _, name := range Split(flags.Last("osarch")) {
+		if arch, ok := strings.CutPrefix(name, "linux/"); ok {
+			arches = append(arches, arch)
+		}
+	}
+	for _, arch := range arches {
+		for _, main := range c.MainPackages(c.Place, append(flags.Words, ".")[0]) {
+			names := strings.NewReplacer("{{.OS}}", "linux", "{{.Arch}}", arch, "{{.Dir}}", c.ProgramName(main))
+			p := c.Place
+			p.Env = p.Env.With("GOOS=linux", "GOARCH="+arch)
+			c.Run(ctx, p, "go", "build", "-o", names.Replace(cmp.Or(flags.Last("output"), "{{.Dir}}_{{.OS}}_{{.Arch}}")),
+				"-ldflags="+flags.Last("ldflags"), "-tags="+flags.Last("tags"), path.Join(c.Root, main))
+		}
 	}
 	return 0
 }
@@ -71,23 +89,6 @@ func (c *Call) goEnv(names []string) {
 		}
 		c.Println(cmp.Or(c.Env[name], defaults[name]))
 	}
-}
-
-func (c *Call) goList(flags Flags) int {
-	_, modulePath := config.Module(c.Real("."))
-	switch format := strings.ReplaceAll(flags.Last("f"), " ", ""); {
-	case flags.Has("m") && len(flags.Words) == 0 && (format == "" || format == "{{.Path}}"):
-		return c.Println(modulePath)
-	case !flags.Has("m") && (format == "" || format == "{{.ImportPath}}"):
-		for _, word := range append(flags.Words, ".")[:max(len(flags.Words), 1)] {
-			if strings.HasPrefix(word, ".") {
-				word = ImportPath(c.Real(word))
-			}
-			c.Println(word)
-		}
-		return 0
-	}
-	return c.Println(c.Unknown())
 }
 
 // ImportPath returns that of the package in a folder.
@@ -127,7 +128,7 @@ func (m *Machine) MainPackages(p Place, word string, tags ...string) (mains []st
 
 func (c *Call) compile(verb string, flags Flags) {
 	c.Dir = c.Abs(cmp.Or(flags.Last("C"), "."))
-	if cmp.Or(c.Env["GOOS"], "linux") != "linux" {
+	if system := cmp.Or(c.Env["GOOS"], "linux"); system != "linux" && !fact.Marker.MatchString(system) {
 		return
 	}
 	output := flags.Last("o")
@@ -138,6 +139,7 @@ func (c *Call) compile(verb string, flags Flags) {
 		flags.Words = []string{"."}
 	}
 	for _, word := range flags.Words {
+		word = strings.TrimSuffix(word, "@"+c.Tag())          // this release, by way of the module proxy
 		if verb == "install" && strings.Contains(word, "@") { // somebody else's
 			c.Disk.Write(c.Abs(output+path.Base(majorVersion.ReplaceAllString(word, ""))), fact.File{})
 		}
@@ -174,30 +176,14 @@ func (c *Call) program(main string, flags Flags) *fact.Program {
 			p.Env[name] = value
 		}
 	}
-	moduleDir, _ := config.Module(path.Join(c.Root, main))
-	module, _ := os.ReadFile(filepath.Join(moduleDir, "go.mod"))
-	if p.Env["CGO_ENABLED"] == "" && directSQLite.Match(module) { // it compiles without cgo, and fails only when it runs
-		p.Doubts = append(p.Doubts, fact.Doubtf(c.At, "build.env",
-			"cgo is left to its default, and go.mod has a driver that needs it; assumed off"))
-	}
-	for _, earlier := range c.Foreign {
-		if earlier.Disk == c.Disk && makesAssets(path.Base(earlier.Args[0])) {
-			p.Doubts = append(p.Doubts, fact.Doubtf(earlier.At, "before", "%s runs before the compiler; assumed that the program embeds "+
-				"nothing that it makes", path.Base(earlier.Args[0])))
-			break
-		}
-	}
 	for name, file := range c.Disk.Files {
-		if file.Edited && path.Ext(name) == ".go" && c.InRepository(name) {
-			p.Doubts = append(p.Doubts, fact.Doubtf(c.At, "before", "%s is rewritten before this compiles it; assumed as committed",
-				c.Rel(name)))
+		if file.Edited && c.InRepository(name) {
+			p.Edited = append(p.Edited, c.Rel(name))
 		}
 	}
-	slices.SortFunc(p.Doubts, func(a, b fact.Doubt) int { return cmp.Compare(a.Text, b.Text) })
+	slices.Sort(p.Edited)
 	return p
 }
-
-var directSQLite = regexp.MustCompile(`(?m)/go-sqlite3 v\S+$`)
 
 // ArchOf returns the architecture that the go command's variables choose, or "".
 func ArchOf(goarch, goarm, goamd64 string) string {

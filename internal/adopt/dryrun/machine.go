@@ -37,9 +37,10 @@ type Machine struct {
 type Record struct {
 	Images    []*fact.Image
 	Programs  []*fact.Program
-	Tests     [][]string    // the arguments of each go test
-	Gaps      []fact.Doubt  // what could not be followed
-	Opaque    []fact.Doubt  // tools that may publish images in ways that are not read
+	Tests     [][]string   // the arguments of each go test
+	Gaps      []fact.Doubt // what could not be followed
+	Opaque    []fact.Doubt // tools that may publish images in ways that are not read
+	Logins    []fact.Login
 	Foreign   []Command     // the commands whose effect is not known
 	Commands  []Command     // all that are not built into the shell
 	Read      []string      // the project's files that were read, from its root

@@ -81,7 +81,7 @@ func (c *Call) make(ctx context.Context) int {
 		names = []string{c.Disk.FindMakefile(p.Dir)}
 	}
 	if _, ok := c.Disk.Read(p.Abs(names[0])); !ok || !c.InRepository(p.Dir) {
-		return c.foreign()
+		return c.foreign(ctx)
 	}
 	p.At = fact.Origin{File: c.Rel(p.Real(names[0]))}
 	scratch, err := os.MkdirTemp("", "multimage-make-")

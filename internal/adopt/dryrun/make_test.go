@@ -68,11 +68,11 @@ func TestWhatCannotBeFollowedIsAGap(t *testing.T) {
 	t.Parallel()
 	harness.Need(t, "make")
 	for text, want := range map[string]string{
-		"all:\n    spaces\n":             "Makefile:2",
-		"include absent.mk\nall:\n":      "absent.mk is included",
-		"all:\n\t$(MAKE)\n":              "without end",
-		"all:\n\twhile true; do :; done": "does not come to an end",
-		"all:\n\tif then\n":              "cannot be read",
+		"all:\n    spaces\n":                              "Makefile:2",
+		"include absent.mk\nall:\n":                       "absent.mk is included",
+		"all:\n\t$(MAKE)\n":                               "without end",
+		"all:\n\twhile true; do :; done; docker push app": "does not come to an end",
+		"all:\n\tif then docker push app\n":               "cannot be read",
 	} {
 		m := newMachine(t, map[string]string{"Makefile": text})
 		m.Exec(t.Context(), m.NewPlace(fact.Origin{}), "make")

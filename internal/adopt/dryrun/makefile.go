@@ -47,10 +47,11 @@ func disarm(text, scratch string) string {
 // prelude defines what disarm puts in.
 const prelude = "project-shell := \\#shell\nproject-include := \\#include\n"
 
-// copyMakefiles returns the prelude, and the copy of each file.
+// copyMakefiles returns the prelude, and the copy of each file. The prelude has an empty
+// rule for the copies, so that a rule for any target is not used to remake them.
 func (r *makeRun) copyMakefiles(names []string) []string {
 	first := filepath.Join(r.scratch, "prelude")
-	_ = os.WriteFile(first, []byte(prelude), 0o600) // make says so if it is missing
+	_ = os.WriteFile(first, []byte(prelude+r.scratch+"/%: ;\n"), 0o600) // make says so if it is missing
 	return append([]string{first}, r.included(names)...)
 }
 

@@ -23,6 +23,15 @@ func FullRef(ref string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(repository, "index."), "docker.io/") + ":" + tag
 }
 
+// HostOf returns the host of a reference's registry.
+func HostOf(ref string) string {
+	host, _, _ := strings.Cut(ref, "/")
+	if !strings.ContainsAny(host, ".:") && !fact.Marker.MatchString(host) || strings.HasSuffix(host, "docker.io") {
+		return "docker.io"
+	}
+	return host
+}
+
 func (m *Machine) image(ref string) *fact.Image {
 	if i := slices.IndexFunc(m.Images, func(image *fact.Image) bool { return image.Ref == FullRef(ref) }); i >= 0 {
 		return m.Images[i]
@@ -49,7 +58,7 @@ func (c *Call) copyImage(from, to string, pushed bool) {
 	case strings.Contains(from, "@"):
 		c.Join(to, []string{from}, pushed)
 	case source != nil:
-		c.Publish(fact.Image{Ref: to, Builds: source.Builds, Parts: source.Parts, Pushed: pushed, At: c.At})
+		c.Publish(fact.Image{Ref: to, Builds: source.Builds, Parts: source.Parts, Pushed: pushed, Unsupported: source.Unsupported, At: c.At})
 	case pushed:
 		c.Publish(fact.Image{Ref: to, Pushed: true, At: c.At})
 	}
@@ -80,7 +89,7 @@ func (c *Call) Join(ref string, parts []string, pushed bool) {
 			continue
 		}
 		index.Builds = append(index.Builds, source.Builds...)
-		if len(parts) == 1 && len(source.Builds) > 1 { // a copy of an index
+		if len(parts) == 1 && (len(source.Builds) > 1 || archIn(source.Ref) == "") { // a copy
 			index.Parts = source.Parts
 		} else {
 			index.Parts = append(index.Parts, source.Ref)

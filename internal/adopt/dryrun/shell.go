@@ -4,15 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
-	"net"
-	"os"
-	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/interp"
@@ -54,12 +49,15 @@ func (c *Call) shell(ctx context.Context, p Place, s script) int {
 	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(s.text), name)
 	if err != nil {
-		c.Gapf(p.At, "a script cannot be read (%v); assumed that it does nothing to the image", err)
+		c.scriptGapf(p.At, s, "a script cannot be read (%v); assumed that it does nothing to the image", err)
 		return 0
 	}
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if statement, ok := node.(*syntax.Stmt); ok {
 			statement.Background = false // the order of facts must not be left to chance
+		}
+		if clause, ok := node.(*syntax.IfClause); ok {
+			watchCondition(clause, s.text)
 		}
 		return true
 	})
@@ -80,9 +78,19 @@ func (c *Call) shell(ctx context.Context, p Place, s script) int {
 		return int(status)
 	}
 	if err != nil {
-		c.Gapf(p.At, "a script was followed only in part (%v); assumed that the rest does nothing to the image", err)
+		c.scriptGapf(p.At, s, "a script was followed only in part (%v); assumed that the rest does nothing to the image", err)
 	}
 	return 0
+}
+
+// bearsOnImages matches a script that may build, name or push an image, by itself or through another.
+var bearsOnImages = regexp.MustCompile(`(?im)^[^#\n]*(docker|podman|buildah|crane|skopeo|goreleaser|\b(ko|go|make|git|task) |\.sh\b|GITHUB_)`)
+
+// scriptGapf records a script that could not be followed, if anything may depend on it.
+func (c *Call) scriptGapf(at fact.Origin, s script, format string, args ...any) {
+	if c.captured || bearsOnImages.MatchString(s.text) {
+		c.Gapf(at, format, args...)
+	}
 }
 
 func (m *Machine) unlocked(wait func()) {
@@ -119,6 +127,9 @@ func (sh *interpreter) call(ctx context.Context, args []string) ([]string, error
 		if slices.Contains(args, "-v") {
 			return []string{"which", last}, nil
 		}
+	case comparing:
+		sh.doubtComparison(ctx, args[1:])
+		return []string{"true"}, nil
 	case "pwd":
 		return args[:1], nil
 	case "cd", "pushd":
@@ -167,101 +178,4 @@ func (sh *interpreter) exec(ctx context.Context, args []string) error {
 		return interp.ExitStatus(status)
 	}
 	return nil
-}
-
-func (sh *interpreter) stat(_ context.Context, name string, _ bool) (fs.FileInfo, error) {
-	sh.lock.Lock()
-	defer sh.lock.Unlock()
-	return sh.place.Disk.Stat(name)
-}
-
-func (sh *interpreter) access(ctx context.Context, name string, _ interp.AccessMode) error {
-	_, err := sh.stat(ctx, name, true)
-	return err
-}
-
-func (sh *interpreter) readDir(_ context.Context, name string) ([]fs.DirEntry, error) {
-	sh.lock.Lock()
-	defer sh.lock.Unlock()
-	if !sh.place.Disk.IsDir(name) {
-		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
-	}
-	return sh.place.Disk.List(filepath.ToSlash(name)), nil
-}
-
-func (sh *interpreter) open(ctx context.Context, name string, flag int, _ fs.FileMode) (io.ReadWriteCloser, error) {
-	sh.lock.Lock()
-	defer sh.lock.Unlock()
-	name = sh.placeOf(ctx).Abs(name)
-	file, found := sh.place.Disk.Read(name)
-	switch {
-	case path.Dir(name) == "/dev":
-		return &openFile{Reader: strings.NewReader("")}, nil
-	case flag&(os.O_WRONLY|os.O_RDWR) == 0 && !found:
-		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
-	case flag&(os.O_WRONLY|os.O_RDWR) == 0:
-		return &openFile{Reader: strings.NewReader(file.Text)}, nil
-	case flag&os.O_APPEND == 0:
-		file = fact.File{}
-	}
-	file.Edited = true
-	sh.place.Disk.Write(name, file)
-	return &openFile{Reader: strings.NewReader(""), shell: sh, name: name}, nil
-}
-
-// substitute joins <(COMMAND) to its reader in memory.
-func (sh *interpreter) substitute(context.Context, syntax.ProcOperator) (*interp.ProcSubstFile, error) {
-	sh.lock.Lock()
-	defer sh.lock.Unlock()
-	sh.pipes++
-	inner, outer := net.Pipe()
-	return &interp.ProcSubstFile{
-		Path: "/dev/fd/" + strconv.Itoa(100+sh.pipes),
-		OpenSubshell: func(ctx context.Context) (io.ReadWriteCloser, error) {
-			context.AfterFunc(ctx, func() { _ = outer.Close() })
-			return inner, nil
-		},
-		OpenConsumer: func(context.Context, int) (io.ReadWriteCloser, error) { return outer, nil },
-	}, nil
-}
-
-// An openFile is the target of a redirection.
-type openFile struct {
-	io.Reader
-	shell *interpreter // nil if what is written is lost
-	name  string
-}
-
-func (f *openFile) Write(data []byte) (int, error) {
-	if f.shell == nil {
-		return len(data), nil
-	}
-	f.shell.lock.Lock()
-	defer f.shell.lock.Unlock()
-	disk := f.shell.place.Disk
-	file, _ := disk.Read(f.name)
-	if len(file.Text) > maxFile {
-		return 0, io.ErrShortWrite
-	}
-	file.Text += string(data)
-	disk.Write(f.name, file)
-	return len(data), nil
-}
-
-func (f *openFile) Close() error { return nil }
-
-type lockedBuffer struct {
-	lock sync.Mutex
-	strings.Builder
-}
-
-func (b *lockedBuffer) Write(data []byte) (int, error) { return b.WriteString(string(data)) }
-
-func (b *lockedBuffer) WriteString(text string) (int, error) {
-	b.lock.Lock()
-	defer b.lock.Unlock()
-	if b.Len() > maxFile {
-		return 0, io.ErrShortWrite
-	}
-	return b.Builder.WriteString(text)
 }

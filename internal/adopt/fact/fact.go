@@ -39,12 +39,18 @@ type Program struct {
 	Tags    []string
 	Flags   []string
 	Env     map[string]string
+	Edited  []string // the files of the project that the release has written to by then
 	Doubts  []Doubt
 	At      Origin
 }
 
 // IsCalled reports whether a file of that name is the program, whatever platform either name ends in.
 func (p *Program) IsCalled(name string) bool { return PlainName(p.Name) == PlainName(name) }
+
+// kind spells the settings that make one variant of a program.
+func (p *Program) kind() string {
+	return fmt.Sprint(p.Main, p.Tags, p.Env["GOEXPERIMENT"], p.Env["GOFIPS140"])
+}
 
 var lastPart = regexp.MustCompile(`^(.+)[-_.]([^-_.]+)$`)
 
@@ -86,6 +92,7 @@ type Build struct {
 	Labels     map[string]string
 	Files      Files      // what the release has made by then
 	Programs   []*Program // what it has compiled by then
+	Steps      []Step     // what else it has run by then
 	Exports    []*Build   // its builds by then that wrote files in place of an image
 	Doubts     []Doubt
 	At         Origin
@@ -109,6 +116,11 @@ func (b *Build) SameSource(other *Build) bool {
 			return false
 		}
 	}
+	for name, file := range b.Files {
+		if ours, theirs := file.Program, other.Files[name].Program; ours != nil && theirs != nil && differ(ours.kind(), theirs.kind()) {
+			return false
+		}
+	}
 	if differ(b.Dockerfile.Text, other.Dockerfile.Text) {
 		return false
 	}
@@ -122,9 +134,23 @@ func (b *Build) SameImage(other *Build) bool {
 
 // An Image is a reference, and the builds behind it.
 type Image struct {
-	Ref    string
-	Builds []*Build
-	Parts  []string // the references that its index joins
-	Pushed bool
-	At     Origin
+	Ref         string
+	Builds      []*Build
+	Parts       []string // the references that its index joins
+	Pushed      bool
+	Unsupported bool // it is built only for platforms that multimage lacks, which a doubt says
+	At          Origin
+}
+
+// A Login is one to a registry.
+type Login struct {
+	Host string
+	At   Origin
+}
+
+// A Step is a command whose effect is not known.
+type Step struct {
+	Args []string
+	Dir  string // an absolute path, outside any container
+	At   Origin
 }

@@ -50,10 +50,7 @@ func goreleaser(ctx context.Context, c *dryrun.Call) int {
 	}
 	skipped := strings.Join(flags.All("skip"), ",")
 	r.publish = verb == "release" && !flags.Has("snapshot", "skip-publish") && !strings.Contains(skipped, "publish")
-	if includes := r.file.at("includes"); includes.exists() {
-		c.Opaquef(includes.origin(), "the files that GoReleaser includes are not read")
-		c.Gapf(includes.origin(), "the files that GoReleaser includes are not read; assumed that they leave its defaults as they are")
-	}
+	r.include()
 	name := cmp.Or(r.file.at("project_name").text(), r.file.at("release", "github", "name").text(), path.Base(cmp.Or(c.Slug, c.Root)))
 	variables := map[string]string(dryrun.Env{}.With(r.pairs(r.file.at("variables"))...))
 	r.templates = r.with("ProjectName", name).with("Var", variables).withEnv(r.file.at("env"))
@@ -71,6 +68,19 @@ func goreleaser(ctx context.Context, c *dryrun.Call) int {
 		r.buildImages(ctx)
 	}
 	return 0
+}
+
+// include adds the files that the configuration includes.
+func (r *releaser) include() {
+	c := r.call
+	for _, entry := range r.file.at("includes").items() {
+		included := load(c.Machine, c.Place, entry.at("from_file", "path").text())
+		if !included.exists() {
+			c.Opaquef(r.file.at("includes").origin(), "what GoReleaser includes from outside the project is not read")
+			continue
+		}
+		r.file = r.file.over(included)
+	}
 }
 
 func (t templates) placeAt(n node) dryrun.Place {

@@ -53,14 +53,19 @@ func ko(ctx context.Context, c *dryrun.Call) int {
 	}
 	words := line.Words[1:]
 	for _, name := range line.All("f", "filename") {
+		var manifests string
 		if name == "-" {
+			manifests = c.Input()
+		}
+		if fact.Marker.MatchString(manifests) {
 			c.Opaquef(c.At, "what ko is given on its input is not read")
 		}
 		for _, manifest := range slices.Concat(c.Disk.Glob(c.Abs(name)), c.Disk.Glob(c.Abs(name)+"/*"), c.Disk.Glob(c.Abs(name)+"/*/*")) {
 			file, _ := c.Disk.Read(manifest)
-			for _, match := range koReference.FindAllStringSubmatch(file.Text, -1) {
-				words = append(words, match[1])
-			}
+			manifests += file.Text
+		}
+		for _, match := range koReference.FindAllStringSubmatch(manifests, -1) {
+			words = append(words, match[1])
 		}
 	}
 	if len(words) == 0 && !line.Has("f", "filename") {
@@ -129,7 +134,7 @@ func (k koImage) publish(ctx context.Context, c *dryrun.Call, p dryrun.Place) {
 
 	text := fmt.Sprintf("FROM %s\nCOPY .ko/%s /ko-app/%[2]s\n", cmp.Or(k.base, koBase), name)
 	if c.Disk.IsDir(dir + "/kodata") {
-		text += fmt.Sprintf("COPY %s /var/run/ko\n", path.Join(mains[0], "kodata"))
+		text += fmt.Sprintf("COPY --chmod=0555 %s /var/run/ko\n", path.Join(mains[0], "kodata"))
 	}
 	if k.user != "" {
 		text += "USER " + k.user + "\n"
@@ -164,4 +169,30 @@ func (k koImage) publish(ctx context.Context, c *dryrun.Call, p dryrun.Place) {
 			c.Publish(fact.Image{Ref: ref, Builds: builds, Pushed: k.push, At: p.At})
 		}
 	}
+}
+
+// kustomize prints the files that a build starts from, which is enough to find ko's references.
+func kustomize(_ context.Context, c *dryrun.Call) int {
+	if !c.Is(path.Base(c.Args[0]), "build") {
+		return 0
+	}
+	names := []string{c.Abs(append(dryrun.ParseFlags(c.Args[2:], "o output load-restrictor").Words, ".")[0])}
+	for i := 0; i < len(names); i++ {
+		name := names[i]
+		if c.Disk.IsDir(name) {
+			name += "/kustomization.yaml"
+			list := load(c.Machine, c.Place, name)
+			for _, resource := range slices.Concat(list.at("resources").texts(), list.at("bases").texts()) {
+				if full := path.Join(names[i], resource); !slices.Contains(names, full) {
+					names = append(names, full)
+				}
+			}
+		}
+		file, found := c.Disk.Read(name)
+		if !found {
+			file.Text = c.Unknown()
+		}
+		c.Println(file.Text)
+	}
+	return 0
 }

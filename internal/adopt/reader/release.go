@@ -17,112 +17,207 @@ import (
 // A Release is what a project publishes.
 type Release struct {
 	Images    []*fact.Image
-	Doubts    []fact.Doubt // about all of them
-	Opaque    []fact.Doubt // steps that may publish more
-	InCI      bool         // a CI system's file says so; otherwise it is what a person could run
-	Described bool         // the version is that of git describe
-	Read      []string     // the files that it reads
+	Doubts    []fact.Doubt    // about all of them
+	Programs  []*fact.Program // what the CI jobs of a release compile, whichever of them publishes
+	Logins    []fact.Login    // to registries that nothing is seen to be pushed to
+	Besides   []*fact.Image   // what the default branch's jobs publish, and a release does not
+	InCI      bool            // a CI system's file says so; otherwise it is what a person could run
+	Described bool            // the version is that of git describe
+	Read      []string        // the files that it reads
 }
 
-// Tools returns the commands that are answered from YAML or JSON.
+// Tools returns the commands that are answered from their own kinds of file.
 func Tools() map[string]dryrun.Tool {
-	return map[string]dryrun.Tool{"goreleaser": goreleaser, "ko": ko, "promu": promu, "jq": jq}
+	return map[string]dryrun.Tool{"goreleaser": goreleaser, "ko": ko, "promu": promu, "jq": jq, "bake": bake, "task": task, "kustomize": kustomize}
 }
+
+// A standing says how surely a source is a part of the release.
+type standing int
+
+const (
+	startedByTag standing = iota // a release's tag starts it
+	startedApart                 // a person or another kind of tag starts it
+	startedOften                 // the default branch starts it, or a person who need not be releasing
+	outsideCI                    // nothing is seen to start it
+)
 
 // A source is one kind of place where a release may be written down.
 type source struct {
-	inCI bool
-	read func(context.Context, *dryrun.Machine)
+	standing standing
+	read     func(context.Context, *dryrun.Machine)
 }
 
-// Read returns the release of the first source that publishes an image, with
-// the best evidence first. folders are those that hold a Dockerfile.
-func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
-	sources := []source{
-		{true, func(ctx context.Context, m *dryrun.Machine) { readWorkflows(ctx, m, onTag) }},
-		{true, func(ctx context.Context, m *dryrun.Machine) { readCloudBuilds(ctx, m, folders) }},
-		{true, func(ctx context.Context, m *dryrun.Machine) { readWorkflows(ctx, m, onRequest) }},
-		{true, readOtherCI},
-		{true, func(ctx context.Context, m *dryrun.Machine) { readWorkflows(ctx, m, onBranch) }},
-		{false, readGoReleaser},
-		{false, func(ctx context.Context, m *dryrun.Machine) { readMakefiles(ctx, m, folders) }},
-		{false, readKo},
+// sources has the best evidence first. folders are those that hold a Dockerfile.
+func sources(folders []string) []source {
+	workflows := func(t trigger) func(context.Context, *dryrun.Machine) {
+		return func(ctx context.Context, m *dryrun.Machine) { readWorkflows(ctx, m, t) }
 	}
-	var unread, gaps []fact.Doubt
-	for i, s := range sources {
+	return []source{
+		{startedByTag, workflows(onTag)},
+		{startedByTag, func(ctx context.Context, m *dryrun.Machine) { readCloudBuilds(ctx, m, folders) }},
+		{startedByTag, func(ctx context.Context, m *dryrun.Machine) { readOtherCI(ctx, m, onTag) }},
+		{startedApart, workflows(onRequest)},
+		{startedApart, workflows(onOtherTag)},
+		{startedOften, workflows(onBranch)},
+		{startedOften, func(ctx context.Context, m *dryrun.Machine) { readOtherCI(ctx, m, onBranch) }},
+		{startedOften, readOnDemand},
+		{outsideCI, readGoReleaser},
+		{outsideCI, readReleaseScripts},
+		{outsideCI, func(ctx context.Context, m *dryrun.Machine) { readMakefiles(ctx, m, folders) }},
+		{outsideCI, readKo},
+	}
+}
+
+// readOnDemand follows the workflows that a person starts for an image. Only one that writes a version is a release.
+func readOnDemand(ctx context.Context, m *dryrun.Machine) {
+	readWorkflows(ctx, m, onDemand)
+	if !slices.ContainsFunc(m.Images, isVersioned) {
+		m.Record = dryrun.Record{}
+	}
+}
+
+func isVersioned(image *fact.Image) bool {
+	_, tag := dryrun.SplitRef(image.Ref)
+	return strings.Contains(tag, fact.Version) || fact.Marker.MatchString(tag)
+}
+
+// A finding is what one source was seen to do.
+type finding struct {
+	dryrun.Record
+	standing  standing
+	published []*fact.Image
+}
+
+// Read returns the release of the first source that publishes an image. Every CI
+// system is read, and what another source may add to that release is doubted.
+func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
+	var findings []finding
+	chosen := -1
+	for i, s := range sources(folders) {
+		if s.standing == outsideCI && chosen >= 0 {
+			break
+		}
 		m.Record = dryrun.Record{}
 		s.read(ctx, m)
-		images := published(m, s.inCI)
-		if len(images) == 0 {
-			unread, gaps = slices.Concat(unread, m.Opaque, unbuilt(m, s.inCI), idleLogins(m, s.inCI)), append(gaps, m.Gaps...)
-			continue
+		findings = append(findings, finding{m.Record, s.standing, published(m, s.standing != outsideCI)})
+		if chosen < 0 && len(findings[i].published) > 0 {
+			chosen = i
 		}
-		release := Release{Images: images, Doubts: m.Gaps, Opaque: m.Opaque, InCI: s.inCI, Described: m.Described, Read: m.Read}
-		for _, doubt := range unbuilt(m, s.inCI) {
-			doubt.Text += "; left out"
-			release.Doubts = append(release.Doubts, doubt)
-		}
-		for _, doubt := range unread[:min(len(unread), 1)] {
-			doubt.Text += "; assumed that it publishes the names, tags and architectures of " + images[0].At.String()
-			release.Doubts = append(release.Doubts, doubt)
-		}
-		if i == 0 { // a tag starts Cloud Build as well as the workflows
-			m.Record = dryrun.Record{}
-			readCloudBuilds(ctx, m, folders)
-			release.Doubts = append(release.Doubts, alsoPublished(m, images)...)
-		}
-		return release
 	}
-	for i := range unread {
-		unread[i].Text += "; assumed that it builds the Dockerfile as it stands"
+	if chosen < 0 {
+		return unpublished(findings)
 	}
-	return Release{Doubts: slices.Concat(unread[:min(len(unread), 1)], gaps)}
+	first := findings[chosen]
+	r := Release{Images: first.published, Doubts: first.Gaps, InCI: first.standing != outsideCI, Described: first.Described, Read: first.Read}
+	for i, other := range findings {
+		if other.standing <= startedApart {
+			r.Programs = append(r.Programs, other.Programs...)
+		}
+		switch {
+		case i < chosen && other.standing != first.standing:
+			r.doubtFirst(other.unread(true), "assumed that it publishes the names, tags and architectures of "+r.Images[0].At.String())
+		case i <= chosen || other.standing == startedByTag:
+			for _, doubt := range other.unread(false) {
+				r.doubtFirst([]fact.Doubt{doubt}, "assumed that this adds no image")
+			}
+		}
+		if i > chosen {
+			r.compare(other)
+		}
+	}
+	r.Logins = first.idleLogins()
+	if !r.Images[0].Pushed && len(r.Doubts) == 0 {
+		r.Doubts = []fact.Doubt{fact.Doubtf(r.Images[0].At, "release",
+			"nothing is seen to push an image; assumed the name, tag and architectures that this builds")}
+	}
+	return r
 }
 
-// alsoPublished doubts the first reference that a second CI system pushes, and the release lacks.
-func alsoPublished(m *dryrun.Machine, release []*fact.Image) []fact.Doubt {
-	for _, image := range published(m, true) {
-		if !slices.ContainsFunc(release, func(other *fact.Image) bool { return other.Ref == image.Ref }) {
-			return []fact.Doubt{fact.Doubtf(image.At, "registry", "Cloud Build also publishes %s; left out", image.Ref)}
-		}
+// unpublished returns a release with no image, and what may have hidden one.
+func unpublished(findings []finding) (r Release) {
+	var unread, gaps []fact.Doubt
+	for _, f := range findings {
+		unread, gaps = append(unread, f.unread(true)...), append(gaps, f.Gaps...)
 	}
-	return nil
+	r.doubtFirst(unread, "assumed that it builds the Dockerfile as it stands")
+	r.Doubts = append(r.Doubts, gaps...)
+	return r
 }
 
-// unbuilt doubts the first reference that CI pushes, and that nothing is seen to build.
-func unbuilt(m *dryrun.Machine, inCI bool) []fact.Doubt {
-	for _, image := range m.Images {
-		if inCI && image.Pushed && len(image.Builds) == 0 && !passing.MatchString(image.Ref) {
-			return []fact.Doubt{fact.Doubtf(image.At, "release", "what builds %s was not found", dryrun.Brief(image.Ref))}
-		}
+// doubtFirst adds the first of some doubts, with what was assumed. The rest mostly follow from it.
+func (r *Release) doubtFirst(doubts []fact.Doubt, assumption string) {
+	if len(doubts) > 0 && !slices.ContainsFunc(r.Doubts, func(said fact.Doubt) bool { return said.At == doubts[0].At }) {
+		doubts[0].Text += "; " + assumption
+		r.Doubts = append(r.Doubts, doubts[0])
 	}
-	return nil
 }
 
-// idleLogins doubts a CI job that logs in to a registry, unless that is for a chart or the like.
-func idleLogins(m *dryrun.Machine, inCI bool) (doubts []fact.Doubt) {
-	pushesArtifact := func(c dryrun.Command) bool {
-		return c.Is("helm", "push") || c.Is("oras", "push") || c.Is("flux", "push")
-	}
-	if !inCI || slices.ContainsFunc(m.Commands, pushesArtifact) {
-		return nil
-	}
-	for _, command := range m.Commands {
-		if command.Is("docker", "login") {
-			doubts = append(doubts, fact.Doubtf(command.At, "release", "a job logs in to a registry, and is not seen to push"))
+// compare accounts for what a second source publishes. What is started apart from
+// a release may publish its repositories under other tags.
+func (r *Release) compare(other finding) {
+	for _, image := range other.published {
+		repository, _ := dryrun.SplitRef(image.Ref)
+		isSame := func(ours *fact.Image) bool { return ours.Ref == image.Ref }
+		sharesRepository := func(ours *fact.Image) bool { return strings.HasPrefix(ours.Ref, repository+":") }
+		isAnother := isVersioned(image) && !slices.ContainsFunc(r.Images, sharesRepository)
+		switch {
+		case slices.ContainsFunc(r.Images, isSame):
+		case other.standing == startedByTag || other.standing == startedApart && isAnother:
+			r.Doubts = append(r.Doubts, fact.Doubtf(image.At, "registry", "another release also publishes %s; left out", image.Ref))
+			return
+		default:
+			r.Besides = append(r.Besides, image)
 		}
+	}
+}
+
+// unread returns the steps that may publish an image, and were not followed.
+// A login is one of them if the source is in doubt as a whole.
+func (f finding) unread(withLogins bool) []fact.Doubt {
+	doubts := slices.Clone(f.Opaque)
+	if f.standing == outsideCI {
+		return doubts
+	}
+	for _, image := range f.Images {
+		if image.Pushed && len(image.Builds) == 0 && !image.Unsupported && !notAProduct.MatchString(image.Ref) {
+			doubts = append(doubts, fact.Doubtf(image.At, "release", "what builds %s was not found", dryrun.Brief(image.Ref)))
+		}
+	}
+	if logins := f.idleLogins(); withLogins && logins != nil {
+		doubts = append(doubts, fact.Doubtf(logins[0].At, "release", "a job logs in to a registry, and is not seen to push"))
 	}
 	return doubts
 }
 
-// passing matches the places that hold images only for a test, or on this machine.
-var passing = regexp.MustCompile(`^(localhost[:/]|ttl\.sh/|k[io]n?d?\.local/|kind-registry|(oci|dir|\w+-(archive|daemon|storage)):)`)
+// idleLogins returns the logins to registries that get no image, unless a chart or the like is pushed.
+func (f finding) idleLogins() (logins []fact.Login) {
+	pushesArtifact := func(c dryrun.Command) bool {
+		return c.Is("helm", "push") || c.Is("oras", "push") || c.Is("flux", "push")
+	}
+	if slices.ContainsFunc(f.Commands, pushesArtifact) {
+		return nil
+	}
+	for _, login := range f.Logins {
+		isThere := func(image *fact.Image) bool {
+			host := dryrun.HostOf(image.Ref)
+			return host == login.Host || fact.Marker.MatchString(host)
+		}
+		if !slices.ContainsFunc(f.published, isThere) {
+			logins = append(logins, login)
+		}
+	}
+	return logins
+}
+
+// notAProduct matches the places that hold images only for a test or on this machine, and an operator's metadata.
+var notAProduct = regexp.MustCompile(`^(localhost[:/]|127\.0\.0\.1|ttl\.sh/|k[io]n?d?\.local/|kind-registry|` +
+	`(oci|dir|\w+-(archive|daemon|storage)):)|[-/](bundle|catalog|index):`)
 
 // published returns the images that are pushed. Outside CI, where pushing may be
 // left to a person, those that are only built stand in for them.
 func published(m *dryrun.Machine, inCI bool) []*fact.Image {
 	all := slices.DeleteFunc(slices.Clone(m.Images), func(image *fact.Image) bool {
-		if len(image.Builds) == 0 || passing.MatchString(image.Ref) {
+		if len(image.Builds) == 0 || notAProduct.MatchString(image.Ref) {
 			return true
 		}
 		_, ours := dryrun.Below(m.Root, image.Builds[0].Context)
@@ -135,49 +230,21 @@ func published(m *dryrun.Machine, inCI bool) []*fact.Image {
 	return all
 }
 
-// otherCI are the files of CI systems of which only the calls of make and of release tools are read.
-var otherCI = []string{
-	".gitlab-ci.yml", ".circleci/config.yml", ".travis.yml", ".drone.yml", ".prow.yaml", ".prow/*.y*ml", "Jenkinsfile",
-	"azure-pipelines.yml", ".buildkite/*.y*ml", ".woodpecker.y*ml", ".woodpecker/*.y*ml", ".tekton/*.y*ml", ".semaphore/*.yml",
-}
-
-var (
-	makeCall       = regexp.MustCompile(`^[\s-]*(?:(?:run|command|script):\s*)?((?:\w+=\S+\s+)*make\s[^#]*(?:push|publish|release)[^#]*)$`)
-	mentionsImages = regexp.MustCompile(`(?i)docker (buildx )?(build|push)\b|buildah|kaniko|plugins/docker|docker-buildx|publish_|` +
-		`\bko (build|publish)`)
-	prose         = regexp.MustCompile(`^[\s-]*(#|(name|description|label|displayName):)`)
-	plainVariable = regexp.MustCompile(`(?m)^\s*(?:- )?([A-Z][A-Z_]+)(?:: +|=)["']?([\w./:,-]+)["']?$`)
-	anyVariable   = regexp.MustCompile(`\$\{?([A-Z]\w*)`)
-	tagVariable   = regexp.MustCompile(`^(CI_COMMIT_TAG|CI_COMMIT_REF_NAME|(CIRCLE|TRAVIS|DRONE|BUILDKITE)_TAG|TAG_NAME|PULL_BASE_REF)$`)
-)
-
-func readOtherCI(ctx context.Context, m *dryrun.Machine) {
-	for _, name := range find(m, otherCI...) {
-		p := m.NewPlace(fact.Origin{File: name})
-		file, _ := p.Disk.Read(p.Abs(name))
-		for _, match := range plainVariable.FindAllStringSubmatch(file.Text, -1) {
-			p.Env[match[1]] = match[2]
-		}
-		for i, line := range strings.Split(file.Text, "\n") {
-			p.At.Line = i + 1
-			if mentionsImages.MatchString(line) && !prose.MatchString(line) {
-				m.Opaquef(p.At, "this CI system's steps are not read")
-			}
-			call := makeCall.FindStringSubmatch(line)
-			if call == nil {
-				continue
-			}
-			for _, variable := range anyVariable.FindAllStringSubmatch(line, -1) {
-				if tagVariable.MatchString(variable[1]) {
-					p.Env[variable[1]] = m.Tag()
-				} else if p.Env[variable[1]] == "" {
-					p.Env[variable[1]] = m.Unknowns.Mark("$"+variable[1], p.At)
-				}
-			}
-			m.Line(ctx, p, call[1])
+// readReleaseScripts follows the scripts with which a person pushes images, unless a makefile calls them.
+func readReleaseScripts(ctx context.Context, m *dryrun.Machine) {
+	p, makefile := makefileAt(m, ".")
+	for _, name := range find(m, "*.sh", "*/*.sh") {
+		script, _ := p.Disk.Read(p.Abs(name))
+		isNamed := releasing.MatchString(path.Base(name)) && !notForUsers.MatchString(name)
+		if isNamed && pushesImage.MatchString(script.Text) && !strings.Contains(makefile, path.Base(name)) {
+			p.At = fact.Origin{File: name}
+			m.Exec(ctx, p, "sh", name, m.Tag())
 		}
 	}
+	m.Images = slices.DeleteFunc(m.Images, func(image *fact.Image) bool { return !image.Pushed })
 }
+
+var pushesImage = regexp.MustCompile(`(?s)docker (buildx )?build\b.*(docker |--)push\b`)
 
 // find returns the files that match patterns, from the project root.
 func find(m *dryrun.Machine, patterns ...string) (names []string) {

@@ -14,6 +14,8 @@ import (
 
 var setOutput = regexp.MustCompile(`(?m)^::set-output name=([\w-]+)::(.*)$`)
 
+var otherLanguage = regexp.MustCompile(`^(python|pwsh|powershell|cmd|node|ruby|perl)`)
+
 func (j *job) runSteps(ctx context.Context, steps, directory node) {
 	results := value{fields: map[string]value{}}
 	j.contexts = j.contexts.with("steps", results)
@@ -25,7 +27,13 @@ func (j *job) runSteps(ctx context.Context, steps, directory node) {
 		step.setEnv(spec.at("env"))
 		step.place.At = spec.origin()
 		outputs := value{open: true}
-		if script := spec.at("run"); script.exists() && !strings.ContainsAny(spec.at("shell").text(), "pn") { // not python, pwsh or node
+		script := spec.at("run")
+		switch {
+		case !script.exists():
+			outputs = step.runAction(ctx, spec)
+		case otherLanguage.MatchString(spec.at("shell").text()):
+			j.Unread(step.place.At, "a step in "+spec.at("shell").text(), script.text())
+		default:
 			step.place.Dir = step.place.Abs(cmp.Or(step.evaluate(spec.at("working-directory").or(directory)).text, "."))
 			step.place.At = script.textOrigin()
 			step.place.Disk.MakeDir(step.place.Dir) // an action may have made it
@@ -35,8 +43,6 @@ func (j *job) runSteps(ctx context.Context, steps, directory node) {
 			for _, match := range setOutput.FindAllStringSubmatch(printed, -1) {
 				outputs.set(match[1], value{text: match[2]})
 			}
-		} else if spec.at("uses").exists() {
-			outputs = step.runAction(ctx, spec)
 		}
 		maps.Copy(j.exported, j.takeVariables("GITHUB_ENV"))
 		j.place.Env = j.place.Env.With(j.exported.List()...)

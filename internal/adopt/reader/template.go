@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
+	"time"
 
 	"github.com/multimage-build/multimage/internal/adopt/dryrun"
 	"github.com/multimage-build/multimage/internal/adopt/fact"
@@ -74,10 +75,17 @@ func (t templates) execute(text string, n node) (string, bool) {
 	parsed, err := template.New("").Option("missingkey=error").Funcs(template.FuncMap{
 		"tolower": strings.ToLower, "toupper": strings.ToUpper, "trim": strings.TrimSpace, "trimprefix": strings.TrimPrefix,
 		"trimsuffix": strings.TrimSuffix, "replace": strings.ReplaceAll, "split": strings.Split, "contains": strings.Contains,
-		"base": path.Base, "dir": path.Dir, "time": fact.Date.Format, "date": fact.Date.Format,
+		"base": path.Base, "dir": path.Dir, "time": fact.Date.Format,
+		"date":         func(layout string, _ ...time.Time) string { return fact.Date.Format(layout) },
+		"now":          func() time.Time { return fact.Date },
 		"envOrDefault": func(name, otherwise string) string { return cmp.Or(t.env[name], otherwise) },
 		"isEnvSet":     func(name string) bool { return t.env[name] != "" },
 		"index":        func(env dryrun.Env, name string) string { return env[name] },
+		"default":      func(otherwise, text string) string { return cmp.Or(text, otherwise) },
+		"trimPrefix":   func(prefix, text string) string { return strings.TrimPrefix(text, prefix) },
+		"OS":           func() string { return "linux" },
+		"ARCH":         func() string { return "amd64" },
+		"exeExt":       func() string { return "" },
 		"user":         func() string { return t.call.Unknowns.Mark("the user's name", n.origin()) },
 		"host":         func() string { return t.call.Unknowns.Mark("the machine's name", n.origin()) },
 	}).Parse(text)

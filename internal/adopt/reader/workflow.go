@@ -4,20 +4,10 @@ import (
 	"context"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/adopt/dryrun"
 	"github.com/multimage-build/multimage/internal/adopt/fact"
-)
-
-// A trigger is what starts a GitHub workflow.
-type trigger int
-
-const (
-	onTag     trigger = iota // a release's tag is pushed, or the release is published
-	onRequest                // a person, or another workflow, starts one that is named for releasing
-	onBranch                 // the default branch is pushed
 )
 
 // Workflows and actions may call each other this deep, and a job may run this often.
@@ -25,7 +15,7 @@ const maxNesting, maxMatrix = 6, 256
 
 var (
 	releasing   = regexp.MustCompile(`(?i)release|publish`)
-	publishing  = regexp.MustCompile(`(?i)publish|docker|container|image|oci|controller|build-?push|/release\.ya?ml|-release\.ya?ml`)
+	publishing  = regexp.MustCompile(`(?i)publish|docker|container|image|\boci\b|kaniko|buildx|buildah|buildpack|build-?push|push-?build`)
 	notForUsers = regexp.MustCompile(`(?i)nightly|snapshot|e2e|\btests?\b|preview|devcontainer|helm|chart|docs?\b`)
 	versionName = regexp.MustCompile(`(?i)^(release[-_]?|git[-_]?|image[-_]?)?(tag|version|release|ref)([-_]?name)?$`)
 )
@@ -54,53 +44,6 @@ func readWorkflows(ctx context.Context, m *dryrun.Machine, wanted trigger) {
 		j.start(event, branch, workflow.at("on", event, "inputs"))
 		j.runWorkflow(ctx, workflow)
 	}
-}
-
-// eventFor returns the event by which a trigger starts a workflow, or "".
-func eventFor(m *dryrun.Machine, workflow node, t trigger) string {
-	on := workflow.at("on")
-	has := func(event string) bool { return on.at(event).exists() || slices.Contains(on.texts(), event) }
-	tags, branches := on.at("push", "tags"), on.at("push", "branches")
-	noTagFilter := tags.texts() == nil && !on.at("push", "tags-ignore").exists()
-	noBranchFilter := branches.texts() == nil && !on.at("push", "branches-ignore").exists()
-	switch {
-	case t == onTag && has("push") && (matchesFilter(tags, m.Tag(), m.LastTag) || noTagFilter && noBranchFilter):
-		return "push"
-	case t == onTag && has("release"):
-		return "release"
-	case t == onTag && has("create"):
-		return "create"
-	case t == onBranch && has("push") && (matchesFilter(branches, m.Branch, "main", "master") || branches.texts() == nil && noTagFilter):
-		return "push"
-	case t != onRequest || eventFor(m, workflow, onTag) != "" || eventFor(m, workflow, onBranch) != "":
-	case has("workflow_run") && (releasing.MatchString(workflow.file) || publishing.MatchString(path.Base(workflow.file))):
-		return "workflow_run"
-	case releaseBranch(m, workflow) != "":
-		return "push"
-	case has("pull_request_target") && releasing.MatchString(path.Base(workflow.file)): // a release is merged
-		return "pull_request_target"
-	case has("workflow_dispatch") && releasing.MatchString(path.Base(workflow.file)+workflow.at("name").text()):
-		return "workflow_dispatch"
-	}
-	return ""
-}
-
-// releaseBranch returns the branch whose push starts a workflow that is named for releasing, or "".
-func releaseBranch(m *dryrun.Machine, workflow node) string {
-	for _, name := range []string{"release/" + m.Tag(), "release-" + m.Tag(), "release/" + fact.Version, "release-" + fact.Version,
-		"release"} {
-		if releasing.MatchString(path.Base(workflow.file)) && matchesFilter(workflow.at("on", "push", "branches"), name) {
-			return name
-		}
-	}
-	return ""
-}
-
-func matchesFilter(filter node, names ...string) bool {
-	return slices.ContainsFunc(filter.texts(), func(pattern string) bool {
-		compiled, err := regexp.Compile("^" + strings.NewReplacer("**", ".*", "*", "[^/]*", ".", `\.`).Replace(pattern) + "$")
-		return err == nil && slices.ContainsFunc(names, func(name string) bool { return name != "" && compiled.MatchString(name) })
-	})
 }
 
 // start sets what GitHub gives to every job, on a branch or, if that is "", on the release's tag.
@@ -144,25 +87,6 @@ func (j *job) start(event, branch string, declared node) {
 	runner := object(map[string]string{"os": "Linux", "temp": "/tmp", "arch": "X64"})
 	j.contexts = object(nil).with("github", github).with("inputs", inputs).with("runner", runner)
 	j.contexts = j.contexts.with("secrets", value{open: true}).with("vars", value{open: true})
-}
-
-// inputs gives each declared input what the caller passes, or else its default.
-func (j *job) inputs(declared node, given value) value {
-	inputs := object(nil)
-	for _, input := range declared.pairs() {
-		v, passed := given.fields[strings.ToLower(input.name)]
-		switch {
-		case passed:
-		case given.fields == nil && versionName.MatchString(input.name):
-			v.text = j.Tag()
-		case !input.at("default").exists() && input.at("required").text() == "true":
-			v.text = j.Unknowns.Mark("the input "+input.name, input.origin())
-		default:
-			v = j.evaluate(input.at("default"))
-		}
-		inputs.set(input.name, v)
-	}
-	return inputs
 }
 
 func (j *job) expression(text string, at fact.Origin) value {
@@ -241,8 +165,8 @@ func (j job) runJob(ctx context.Context, workflow, spec node) value {
 	if uses := spec.at("uses"); uses.exists() {
 		called := j.local(uses.text())
 		if !called.exists() {
-			j.noteRemote(uses)
-			return value{open: true}
+			j.place.At, j.exported = uses.origin(), dryrun.Env{}
+			return j.runAction(ctx, spec)
 		}
 		j.nesting++
 		given := j.evaluate(spec.at("with")).with("", value{})
@@ -278,13 +202,4 @@ func (j *job) local(uses string, candidates ...string) node {
 		}
 	}
 	return file
-}
-
-var harmless = regexp.MustCompile(`(?i)^(docker:|actions|sigstore|slsa-framework|anchore|aquasecurity)/|` +
-	`setup|login|install|lint|scan|description|helm|chart|snap|npm|pypi|brew|winget|choco`)
-
-func (j *job) noteRemote(uses node) {
-	if name, _, _ := strings.Cut(uses.text(), "@"); publishing.MatchString(name) && !harmless.MatchString(name) {
-		j.Opaquef(uses.origin(), "%s is in another repository, and is not read", name)
-	}
 }

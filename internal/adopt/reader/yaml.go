@@ -1,6 +1,8 @@
 package reader
 
 import (
+	"slices"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/multimage-build/multimage/internal/adopt/dryrun"
@@ -16,9 +18,14 @@ type node struct {
 
 // load reads a YAML file. One that cannot be read is a gap, and an absent node.
 func load(m *dryrun.Machine, p dryrun.Place, name string) node {
+	return append(loadAll(m, p, name), node{})[0]
+}
+
+// loadAll returns each document of a file.
+func loadAll(m *dryrun.Machine, p dryrun.Place, name string) (documents []node) {
 	file, found := p.Disk.Read(p.Abs(name))
 	if !found {
-		return node{}
+		return nil
 	}
 	name = m.Rel(p.Real(name))
 	roots, err := yamltree.Parse(file.Text)
@@ -28,12 +35,12 @@ func load(m *dryrun.Machine, p dryrun.Place, name string) node {
 	}
 	if err != nil {
 		m.Gapf(fact.Origin{File: name, Line: err.Line}, "the file cannot be read (%v); assumed that it has no part in the image", err.Cause)
-		return node{}
+		return nil
 	}
-	if len(roots) == 0 {
-		return node{}
+	for _, root := range roots {
+		documents = append(documents, node{root, name})
 	}
-	return node{roots[0], name}
+	return documents
 }
 
 func (n node) exists() bool { return n.Node != nil }
@@ -120,6 +127,21 @@ func (n node) or(other node) node {
 		return n
 	}
 	return other
+}
+
+// over is like or, but of two mappings it keeps the keys that only the other has.
+func (n node) over(other node) node {
+	if n.pairs() == nil || other.pairs() == nil {
+		return n.or(other)
+	}
+	merged := *n.Node
+	merged.Content = slices.Clone(n.Content)
+	for _, p := range other.pairs() {
+		if !n.at(p.name).exists() {
+			merged.Content = append(merged.Content, scalar(p.name, n).Node, p.Node)
+		}
+	}
+	return node{&merged, n.file}
 }
 
 // scalar returns a default as if it were written where near is.
