@@ -131,11 +131,8 @@ func (r *Request) setOption(name, value string) error {
 }
 
 func checkOption(name, value string) error {
-	switch {
-	case len(config.Words(value)) > 0:
+	if len(config.Words(value)) > 0 {
 		return nil
-	case name == "arch" && strings.Contains(value, ","):
-		return fault.Usage.Errorf("-arch lists no architecture").Hintf("write one or more, as in amd64,arm64")
 	}
 	return fault.Usage.Errorf("-%s is empty", name).Hintf("give it a value, or leave it out")
 }

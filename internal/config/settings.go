@@ -2,13 +2,13 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // A Setting is a value in force, with where it came from.
@@ -84,12 +84,8 @@ func appendSettings(list []Setting, name string, v reflect.Value) []Setting {
 			list = appendSettings(list, item, v.Index(i))
 		}
 	case reflect.Map:
-		values := map[string]reflect.Value{}
-		for key, value := range v.Seq2() {
-			values[key.String()] = value
-		}
-		for _, key := range slices.Sorted(maps.Keys(values)) {
-			list = appendSettings(list, below(key), values[key])
+		for _, key := range slices.Sorted(slices.Values(lists.Map(v.MapKeys(), reflect.Value.String))) {
+			list = appendSettings(list, below(key), v.MapIndex(reflect.ValueOf(key)))
 		}
 	}
 	return list

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -54,10 +55,7 @@ func writeArchive(ctx context.Context, w io.Writer, p plan) (*rootfs.Listing, er
 			return nil, fmt.Errorf("adding %s: %w", path, err)
 		}
 	}
-	if err := archive.Close(); err != nil {
-		return nil, err
-	}
-	if err := buffered.Flush(); err != nil {
+	if err := cmp.Or(archive.Close(), buffered.Flush()); err != nil {
 		return nil, err
 	}
 	listing.Finish(whole.Digest())

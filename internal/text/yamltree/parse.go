@@ -3,6 +3,7 @@
 package yamltree
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -102,24 +103,16 @@ type Budget struct {
 	Values, Bytes int
 
 	values, bytes int
-	badMerge      *yaml.Node
 }
 
 // Spend counts documents against the budget. It also refuses a << that merges
 // anything but mappings.
 func (b *Budget) Spend(roots []*yaml.Node) *Error {
-	b.badMerge = nil
 	for _, root := range roots {
 		if err := b.spend(root, 0); err != nil {
-			if err.Line == 0 {
-				err.Line = root.Line
-			}
+			err.Line = cmp.Or(err.Line, root.Line)
 			return err
 		}
-	}
-	if b.badMerge != nil {
-		const hint = "merge a mapping or a list of them, as in <<: *NAME"
-		return &Error{Line: b.badMerge.Line, Cause: errors.New("<< must be a mapping"), Hint: hint}
 	}
 	return nil
 }
@@ -142,7 +135,8 @@ func (b *Budget) spend(n *yaml.Node, depth int) *Error {
 		if n.Kind == yaml.MappingNode && i%2 == 0 {
 			b.values-- // a key and its value are one
 			if child.Tag == mergeTag && slices.ContainsFunc(merged(n.Content[i+1]), isNotMapping) {
-				b.badMerge = child
+				const hint = "merge a mapping or a list of them, as in <<: *NAME"
+				return &Error{Line: child.Line, Cause: errors.New("<< must be a mapping"), Hint: hint}
 			}
 		}
 		if err := b.spend(child, depth+1); err != nil {
