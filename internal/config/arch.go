@@ -82,17 +82,17 @@ func (p *Project) Narrowed() (string, error) {
 		return "", goarch.Errorf("%w", err)
 	}
 	// GOARCH=arm means armv6 in a project that has no other arm.
-	var kin []platform.Platform
+	var levels []platform.Platform
 	for _, image := range p.Images {
-		kin = append(kin, lists.Filter(image.Arch, func(a platform.Platform) bool { return a.GoArch == arch.Name })...)
+		levels = append(levels, lists.Filter(image.Arch, func(a platform.Platform) bool { return a.GoArch == arch.Name })...)
 	}
-	for _, level := range kin { // GOARM=6 chooses among them
+	for _, level := range levels { // GOARM=6 chooses among them
 		if name, value, _ := strings.Cut(level.GoLevel, "="); value != "" && p.Host.GoSetting(name).Value == value {
 			return level.Name, nil
 		}
 	}
-	if len(kin) > 0 && !slices.Contains(kin, arch) {
-		arch = platform.Sorted(kin)[0]
+	if len(levels) > 0 && !slices.Contains(levels, arch) {
+		arch = platform.Sorted(levels)[0]
 	}
 	return arch.Name, nil
 }

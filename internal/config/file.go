@@ -42,7 +42,7 @@ type Keys[T Scalar] struct {
 	Attest       []T                     `key:"attest" enum:"sbom,provenance" doc:"Attestations to attach to each image."`
 	Sign         *SignKeys[T]            `key:"sign" doc:"Sign with cosign."`
 	Dist         []T                     `key:"dist" doc:"The OS/ARCH pairs that the dist target builds."`
-	DistName     T                       `key:"distName" doc:"A download's name, less .tar.gz or .zip. Default: ${NAME}-${OS}-${ARCH}${EXT}."`
+	DistName     T                       `key:"distName" doc:"A download's name, less .tar.gz. Default: ${NAME}-${OS}-${ARCH}${EXT}."`
 	DistSpelling map[string]T            `key:"distSpelling" doc:"How ${OS} and ${ARCH} are spelt in distName, as in amd64: x86_64."`
 	DistArchive  *ArchiveKeys[T]         `key:"distArchive" doc:"Put each system's binaries in an archive."`
 	Test         TestKeys[T]             `key:"test" doc:"How testUnit runs."`

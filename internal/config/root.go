@@ -40,7 +40,6 @@ func findProject(dir string, options Options, buildTags Text) (root string, sour
 
 // livesIn reports whether dir is in the image's folder, or holds one of its main packages.
 func (s source) livesIn(root, dir string) bool {
-	return paths.Within(filepath.Join(root, "images", s.folder), dir) || slices.ContainsFunc(s.file.Binaries, func(b BinaryKeys[Text]) bool {
-		return paths.Within(dir, filepath.Join(root, filepath.FromSlash(b.Main.Value)))
-	})
+	isInside := func(b BinaryKeys[Text]) bool { return paths.Within(dir, paths.From(root, b.Main.Value)) }
+	return paths.Within(filepath.Join(root, "images", s.folder), dir) || slices.ContainsFunc(s.file.Binaries, isInside)
 }

@@ -1,8 +1,8 @@
 // Package console holds the rules for all output.
 //
 // A Console shows progress, notes and the prompt: as live lines on a terminal,
-// and as whole plain lines anywhere else. Results do not pass through it; a
-// front door writes them with WriteLines or WriteJSON. Text is stripped of
+// and as whole plain lines anywhere else. Results do not pass through it;
+// package cli writes them with WriteLines or WriteJSON. Text is stripped of
 // control characters on its way out, since much of it comes from registries and
 // other people's images.
 package console

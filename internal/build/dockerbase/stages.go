@@ -92,7 +92,7 @@ func (s *stages) declare(into variables, words []string, unset string) {
 			into[name] = scope{into}.expand(value)
 		} else if global, ok := s.global[name]; ok {
 			into[name] = global
-		} else if strings.HasPrefix(name, "BUILD") { // BUILDARCH and its kin
+		} else if strings.HasPrefix(name, "BUILD") { // BUILDARCH and the like
 			into[name] = unknown
 		} else {
 			into[name] = unset

@@ -141,13 +141,13 @@ func (d Dir) prune(own, next []Checksum, kept []string) error {
 
 // cleanDist removes the images' binaries for the platforms, and their checksums.
 func (d Dir) cleanDist(ctx context.Context, platforms []platform.Platform) error {
-	doomed := map[string]bool{}
+	cleaned := map[string]bool{}
 	for _, img := range d.project.Images {
 		for _, p := range platforms {
-			doomed[d.project.Output(distWorkDir, img.Folder, p.Name)] = true
+			cleaned[d.project.Output(distWorkDir, img.Folder, p.Name)] = true
 		}
 	}
-	kept := slices.DeleteFunc(d.allMade(), func(file string) bool { return doomed[filepath.Dir(file)] })
+	kept := slices.DeleteFunc(d.allMade(), func(file string) bool { return cleaned[filepath.Dir(file)] })
 	own := d.ownFiles(ctx)
 	left := lists.Filter(own, func(c Checksum) bool {
 		return slices.ContainsFunc(kept, func(file string) bool { return filepath.Base(file) == c.Name })
