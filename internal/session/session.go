@@ -38,7 +38,7 @@ func New(host *config.Host, dir string, in io.Reader, log io.Writer) *Session {
 	if host.CacheDir == "" {
 		s.temporary, _ = os.MkdirTemp("", "multimage-cache-")
 		homeless := *host
-		homeless.CacheDir = s.temporary
+		homeless.CacheDir = cmp.Or(s.temporary, os.DevNull) // where every write fails; "" would be the working directory
 		s.Host = &homeless
 	}
 	s.Cache = cache.Open(s.Host.CacheDir)
