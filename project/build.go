@@ -113,6 +113,23 @@ func (b readyBuild) images(ctx context.Context) ([]build.Image, error) {
 	return built, b.smoke.run(ctx, contentsOf(built))
 }
 
+// buildUntried builds images and runs no smoke test. The checks run before the compile, beside the reading of the bases.
+func (r run) buildUntried(ctx context.Context, checks ...func(context.Context) error) ([]build.Image, error) {
+	plan, err := r.builder.Plan(ctx, r.arch)
+	if err != nil {
+		return nil, err
+	}
+	var prepared *build.Prepared
+	findBases := func(ctx context.Context) (err error) {
+		prepared, err = r.builder.Prepare(ctx, plan)
+		return err
+	}
+	if err := parallel.Do(ctx, append(checks, findBases)...); err != nil {
+		return nil, err
+	}
+	return r.builder.Images(ctx, prepared)
+}
+
 // A Distribution is what Dist made. It is also the -json document.
 type Distribution struct {
 	Checksums string     `json:"checksums"` // from the project's root

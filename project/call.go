@@ -20,7 +20,7 @@ type needs struct {
 	distOnly  bool // the entries that only dist builds count too
 	optional  bool // a project with no image will do
 	inputs    bool // the images' versions, which depend on whether they are dirty
-	publishes bool // no image may have a review key
+	publishes bool // each image must have a registry, and no review key
 	// arch is set for a method that may work on one architecture alone.
 	arch archChoice
 	// compiles is set for a method that compiles, and lists what. It implies before and inputs.
@@ -45,14 +45,16 @@ func call[R any](ctx context.Context, p *Project, n needs, work func(context.Con
 	if err != nil {
 		return result, err
 	}
-	for _, img := range described.Images {
-		if err := img.NeedReviewed(); err != nil && n.publishes {
-			return result, err
-		}
-	}
 	arch, err := n.chooseArch(described)
 	if err != nil {
 		return result, err
+	}
+	for _, need := range []func(*config.Image) error{(*config.Image).NeedReviewed, (*config.Image).NeedRegistry} {
+		for _, img := range described.Images {
+			if err := need(img); err != nil && n.publishes {
+				return result, err
+			}
+		}
 	}
 	r := run{Session: session.New(p.host, described.Root, p.stdin, p.log), project: described, arch: arch}
 	defer r.Close()

@@ -74,15 +74,7 @@ func imageFor(described *config.Project, ref oci.Ref) (string, error) {
 }
 
 func (r run) buildForDiff(ctx context.Context) ([]diff.Built, error) {
-	plan, err := r.builder.Plan(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	prepared, err := r.builder.Prepare(ctx, plan)
-	if err != nil {
-		return nil, err
-	}
-	images, err := r.builder.Images(ctx, prepared)
+	images, err := r.buildUntried(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/multimage-build/multimage/internal/session"
 	"github.com/multimage-build/multimage/internal/store/archive"
 	"github.com/multimage-build/multimage/internal/store/engine"
-	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
 // LoadInto holds the options of [Project.Load].
@@ -45,24 +44,11 @@ func (p *Project) Load(ctx context.Context, options LoadInto) (*Loading, error) 
 		return nil, session.Final(ctx, err)
 	}
 	return call(ctx, p, archChoice(thisMachine).images(options.Only), func(ctx context.Context, r run) (*Loading, error) {
-		plan, err := r.builder.Plan(ctx, r.arch)
-		if err != nil {
-			return nil, err
-		}
 		var into engine.Engine
-		var prepared *build.Prepared
-		findEngine := func(ctx context.Context) (err error) {
+		built, err := r.buildUntried(ctx, func(ctx context.Context) (err error) {
 			into, err = engine.Choose(ctx, candidates)
 			return err
-		}
-		findBases := func(ctx context.Context) (err error) {
-			prepared, err = r.builder.Prepare(ctx, plan)
-			return err
-		}
-		if err := parallel.Do(ctx, findEngine, findBases); err != nil {
-			return nil, err
-		}
-		built, err := r.builder.Images(ctx, prepared)
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -48,11 +48,8 @@ func (p *Project) Plan(ctx context.Context, options Select) (*Plan, error) {
 		}
 		requests := requestsOf(planned)
 		publisher := publish.New(r.Session, publish.Policy{ArchTags: true, IndexTags: true})
-		tags, err := publisher.Plan(requests)
+		tags, err := r.planTags(publisher, requests)
 		if err != nil {
-			return nil, err
-		}
-		if err := r.output().CheckRepositories(tags.Repositories()); err != nil {
 			return nil, err
 		}
 		states, err := publisher.Survey(ctx, tags)

@@ -3,10 +3,12 @@ package project
 import (
 	"context"
 
+	"github.com/multimage-build/multimage/internal/build"
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/publish"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
@@ -45,35 +47,27 @@ func (p *Project) push(ctx context.Context, choose archChoice, options Publish) 
 	return p.buildAndPublish(ctx, choose, options.Only, policy)
 }
 
-// buildAndPublish is the whole flow: cheap checks, then the question, then costly work.
 func (p *Project) buildAndPublish(ctx context.Context, choose archChoice, only []string, policy publish.Policy) (*Result, error) {
 	n := choose.images(only)
 	n.publishes = true
 	return call(ctx, p, n, func(ctx context.Context, r run) (*Result, error) {
 		policy.BeforeTags = r.inputs.Unchanged
-		publisher := publish.New(r.Session, policy)
 		plan, err := r.builder.Plan(ctx, r.arch)
 		if err != nil {
 			return nil, err
 		}
-		requests := requestsOf(plan.Images)
-		tags, err := r.planTags(publisher, requests)
-		if err != nil {
-			return nil, err
-		}
 		var ready readyBuild
-		approved, err := approve(ctx, publisher, tags, func(ctx context.Context) (err error) {
+		var built []build.Image
+		prepare := func(ctx context.Context) (err error) {
 			ready, err = r.prepare(ctx, plan)
 			return err
-		})
-		if err != nil {
-			return nil, err
 		}
-		built, err := ready.images(ctx)
-		if err != nil {
-			return nil, err
+		produce := func(ctx context.Context) (_ []publish.Image, err error) {
+			built, err = ready.images(ctx)
+			return contentsOf(built), err
 		}
-		published, err := publisher.Publish(ctx, approved, contentsOf(built))
+		requests := requestsOf(plan.Images)
+		published, err := r.publish(ctx, publish.New(r.Session, policy), requests, prepare, produce)
 		if err != nil {
 			return nil, err
 		}
@@ -86,32 +80,43 @@ func (p *Project) buildAndPublish(ctx context.Context, choose archChoice, only [
 	})
 }
 
-// planTags plans the tags of requests, each of which must have a destination.
-func (r run) planTags(publisher *publish.Publisher, requests []publish.Request) (*publish.Plan, error) {
-	for _, request := range requests {
-		if err := request.Config.NeedRegistry(); err != nil {
-			return nil, err
-		}
+// publish is the whole flow: cheap checks, then the question, then costly work. prepare finds what produce will need.
+func (r run) publish(ctx context.Context, by *publish.Publisher, requests []publish.Request,
+	prepare func(context.Context) error, produce func(context.Context) ([]publish.Image, error),
+) ([]publish.Published, error) {
+	tags, err := r.planTags(by, requests)
+	if err != nil {
+		return nil, err
 	}
-	tags, err := publisher.Plan(requests)
+	approved, err := approve(ctx, by, tags, prepare)
+	if err != nil {
+		return nil, err
+	}
+	images, err := produce(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return by.Publish(ctx, approved, images)
+}
+
+func (r run) planTags(by *publish.Publisher, requests []publish.Request) (*publish.Plan, error) {
+	tags, err := by.Plan(requests)
 	if err != nil {
 		return nil, err
 	}
 	return tags, r.output().CheckRepositories(tags.Repositories())
 }
 
-type step = func(context.Context) error
-
 // approve runs prepare beside the approval, or ahead of it if that asks: nobody should agree to what cannot work.
-func approve(ctx context.Context, by *publish.Publisher, tags *publish.Plan, prepare step) (*publish.Approved, error) {
+func approve(ctx context.Context, by *publish.Publisher, tags *publish.Plan, prepare func(context.Context) error,
+) (approved *publish.Approved, err error) {
 	if by.Asks() {
 		if err := prepare(ctx); err != nil {
 			return nil, err
 		}
 		return by.Approve(ctx, tags)
 	}
-	var approved *publish.Approved
-	err := parallel.Do(ctx, prepare, func(ctx context.Context) (err error) {
+	err = parallel.Do(ctx, prepare, func(ctx context.Context) (err error) {
 		approved, err = by.Approve(ctx, tags)
 		return err
 	})
@@ -120,11 +125,8 @@ func approve(ctx context.Context, by *publish.Publisher, tags *publish.Plan, pre
 
 // saveCopies saves what was published as layouts, and returns their folders. The tags are written, so it cannot fail the call.
 func (r run) saveCopies(ctx context.Context, requests []publish.Request, published []publish.Published) []string {
-	images, dirs := make([]publish.Image, len(published)), make([]string, len(published))
-	for i, img := range published {
-		images[i] = img.Image
-	}
-	saved, err := r.saveLayouts(ctx, requests, images)
+	dirs := make([]string, len(published))
+	saved, err := r.saveLayouts(ctx, requests, lists.Map(published, func(p publish.Published) publish.Image { return p.Image }))
 	if err != nil {
 		r.Console.Notef("the release is published, but its local copy was not saved: %v", err)
 	}
@@ -146,22 +148,13 @@ func (p *Project) PushManifest(ctx context.Context, options Publish) (*Result, e
 		if err != nil {
 			return nil, err
 		}
-		tags, err := r.planTags(publisher, requests)
-		if err != nil {
-			return nil, err
-		}
 		var test smokeTest
-		approved, err := approve(ctx, publisher, tags, func(ctx context.Context) (err error) {
+		prepare := func(ctx context.Context) (err error) {
 			test, err = r.prepareSmoke(ctx, requests)
 			return err
-		})
-		if err != nil {
-			return nil, err
 		}
-		if err := test.run(ctx, images); err != nil {
-			return nil, err
-		}
-		published, err := publisher.Publish(ctx, approved, images)
+		produce := func(ctx context.Context) ([]publish.Image, error) { return images, test.run(ctx, images) }
+		published, err := r.publish(ctx, publisher, requests, prepare, produce)
 		if err != nil {
 			return nil, err
 		}
@@ -185,15 +178,9 @@ func (p *Project) Promote(ctx context.Context, destination string, options Publi
 		if err != nil {
 			return nil, err
 		}
-		tags, err := r.planTags(publisher, requests)
-		if err != nil {
-			return nil, err
-		}
-		approved, err := publisher.Approve(ctx, tags)
-		if err != nil {
-			return nil, err
-		}
-		published, err := publisher.Publish(ctx, approved, images)
+		prepare := func(context.Context) error { return nil }
+		produce := func(context.Context) ([]publish.Image, error) { return images, nil }
+		published, err := r.publish(ctx, publisher, requests, prepare, produce)
 		if err != nil {
 			return nil, err
 		}
@@ -221,11 +208,6 @@ func (r run) promotedTo(destination string) ([]oci.Location, error) {
 // readPublished reads each image from its own registries, and asks for it to be published to others, or there if those are nil.
 func (r run) readPublished(ctx context.Context, read func(context.Context, *config.Image) (publish.Found, error), to []oci.Location,
 ) (requests []publish.Request, images []publish.Image, _ error) {
-	for _, img := range r.project.Images {
-		if err := img.NeedRegistry(); err != nil {
-			return nil, nil, err
-		}
-	}
 	all, err := parallel.Map(ctx, r.project.Images, read)
 	if err != nil {
 		return nil, nil, err

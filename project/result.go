@@ -5,6 +5,7 @@ import (
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 	"github.com/multimage-build/multimage/internal/publish"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // A Result is what a call made and published. It is also the -json document.
@@ -50,13 +51,6 @@ func (r run) platformResult(img *config.Image, arch platform.Platform) PlatformR
 	return PlatformResult{Arch: arch.Name, Seconds: float64(r.Task(img.Name, arch).Elapsed().Milliseconds()) / 1000}
 }
 
-func (r run) relative(files []string) (names []string) {
-	for _, file := range files {
-		names = append(names, r.project.Rel(file))
-	}
-	return names
-}
-
 func (r run) binariesResult(compiled []build.Binaries) *Result {
 	result := &Result{}
 	for i, c := range compiled {
@@ -65,7 +59,7 @@ func (r run) binariesResult(compiled []build.Binaries) *Result {
 			result.Images = append(result.Images, newImageResult(t.Image, t.Version.Value))
 		}
 		arch := r.platformResult(t.Image, t.Platform)
-		arch.Binaries = r.relative(c.Files)
+		arch.Binaries = lists.Map(c.Files, r.project.Rel)
 		last := &result.Images[len(result.Images)-1]
 		last.Platforms = append(last.Platforms, arch)
 	}
@@ -84,7 +78,7 @@ func (r run) imageResult(request publish.Request, content publish.Image) ImageRe
 
 func (r run) withBinaries(img ImageResult, built build.Image) ImageResult {
 	for i, arch := range built.Archs {
-		img.Platforms[i].Binaries = r.relative(arch.Binaries)
+		img.Platforms[i].Binaries = lists.Map(arch.Binaries, r.project.Rel)
 	}
 	return img
 }

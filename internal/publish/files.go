@@ -11,6 +11,7 @@ import (
 	"github.com/multimage-build/multimage/internal/judge/diff"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/store/registry"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // These keep the explanation of a refusal from delaying it, or burying it.
@@ -28,10 +29,7 @@ func (p *Publisher) fileDifferences(ctx context.Context, repo registry.Repositor
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxExplaining)
 	defer cancel()
-	var theirs []oci.Blob
-	for _, layer := range held.Layers {
-		theirs = append(theirs, registry.Blob(repo, layer))
-	}
+	theirs := lists.Map(held.Layers, func(layer v1.Descriptor) oci.Blob { return registry.Blob(repo, layer) })
 	lines, err := diff.Files(ctx, p.session, theirs, want.Blobs[1:])
 	switch {
 	case err != nil:

@@ -9,6 +9,7 @@ import (
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/publish/cosign"
 	"github.com/multimage-build/multimage/internal/store/registry"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
@@ -91,10 +92,7 @@ func (p *Publisher) Approve(ctx context.Context, plan *Plan) (*Approved, error) 
 	if err != nil {
 		return nil, err
 	}
-	states := make([]state, len(plan.tags))
-	for i, t := range plan.tags {
-		states[i].tag = t
-	}
+	states := lists.Map(plan.tags, func(t tag) state { return state{tag: t} })
 	if p.Asks() { // the right to push is not even asked for until the user agrees
 		if err := p.confirm(ctx, states); err != nil {
 			return nil, err

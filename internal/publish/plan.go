@@ -14,6 +14,7 @@ import (
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 	"github.com/multimage-build/multimage/internal/store/registry"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // A Request asks for one image to be published. It holds what is known before the image is built.
@@ -107,11 +108,8 @@ func (p *Publisher) Plan(requests []Request) (*Plan, error) {
 }
 
 // Repositories returns the repository of each tag.
-func (plan *Plan) Repositories() (repos []oci.Location) {
-	for _, t := range plan.tags {
-		repos = append(repos, t.ref.Repo)
-	}
-	return repos
+func (plan *Plan) Repositories() []oci.Location {
+	return lists.Map(plan.tags, func(t tag) oci.Location { return t.ref.Repo })
 }
 
 func (p *Publisher) tagsOf(r *Request, position int) (tags []tag, _ error) {

@@ -98,8 +98,7 @@ func (p *Publisher) writeKind(ctx context.Context, moves []move, k kind) ([]move
 // refusals in too many ways, and one may refuse what it has already stored.
 func (p *Publisher) write(ctx context.Context, m move) (move, error) {
 	held, err := m.repo.MoveTag(ctx, m.ref.Tag, m.held, m.want.Manifest)
-	_, refused := errors.AsType[*registry.Refusal](err)
-	moved := errors.Is(err, registry.ErrMoved)
+	refused, moved := registry.IsRefusal(err), errors.Is(err, registry.ErrMoved)
 	if refused || moved {
 		var unread error
 		held, unread = registry.Identify(ctx, m.repo, m.ref.Tag)

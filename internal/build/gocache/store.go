@@ -92,7 +92,7 @@ func point(ctx context.Context, repo registry.Repository, tag string, held *oci.
 	}
 	body.MediaType, body.ArtifactType, body.Config = types.OCIManifestSchema1, artifactType, empty.Descriptor
 	err := put(ctx, repo, tag, body, packType)
-	if refusal, ok := errors.AsType[*registry.Refusal](err); !ok || refusal.Denied() {
+	if !registry.IsRefusal(err) || registry.IsDenied(err) {
 		return err
 	}
 	// gitlab.com takes only the media types that it knows.

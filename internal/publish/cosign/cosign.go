@@ -142,7 +142,7 @@ func (s *Signer) Sign(ctx context.Context, repo oci.Location, digests []v1.Hash)
 		return err
 	}
 	return s.turns.Do(ctx, func() error {
-		private, err := os.MkdirTemp("", "multimage-cosign-")
+		private, err := os.MkdirTemp(s.session.Host.Env.Get("TMPDIR"), "multimage-cosign-")
 		if err != nil {
 			return err
 		}

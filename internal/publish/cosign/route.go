@@ -7,24 +7,18 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/docker/cli/cli/config/configfile"
+	"github.com/docker/cli/cli/config/types"
 
 	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/multimage-build/multimage/internal/store/login"
 )
-
-// A login is an entry of Docker's config.json.
-type login struct {
-	Username      string `json:"username,omitempty"`
-	Password      string `json:"password,omitempty"`
-	IdentityToken string `json:"identitytoken,omitempty"`
-	RegistryToken string `json:"registrytoken,omitempty"`
-}
 
 // route lets cosign reach repo as we do. Left to itself it reads only one of
 // the files that may hold a login, and no certs.d. So it gets a Docker config in
 // dir with just the logins that it needs, and the flags that are returned.
 func (s *Signer) route(ctx context.Context, dir string, repo oci.Location) (flags []string, _ error) {
-	logins := map[string]login{}
+	logins := configfile.ConfigFile{AuthConfigs: map[string]types.AuthConfig{}}
 	var trusted []byte
 	for _, at := range []oci.Location{s.store, repo} {
 		if at.IsZero() {
@@ -34,12 +28,11 @@ func (s *Signer) route(ctx context.Context, dir string, repo oci.Location) (flag
 		if err != nil {
 			return nil, err
 		}
-		l := login{route.Login.Username, route.Login.Password, route.Login.IdentityToken, route.Login.RegistryToken}
-		if at.Host == oci.DockerHub {
-			logins[authn.DefaultAuthKey] = l
-		} else {
-			logins[at.Host], logins[at.String()] = l, l
+		entry := types.AuthConfig{
+			Username: route.Login.Username, Password: route.Login.Password,
+			IdentityToken: route.Login.IdentityToken, RegistryToken: route.Login.RegistryToken,
 		}
+		logins.AuthConfigs[login.Key(at.Host)], logins.AuthConfigs[at.String()] = entry, entry
 		if route.PlainHTTP {
 			flags = append(flags, "--allow-http-registry")
 		}
@@ -62,9 +55,7 @@ func (s *Signer) route(ctx context.Context, dir string, repo oci.Location) (flag
 		}
 		flags = append(flags, "--registry-cacert="+file)
 	}
-	config, err := json.Marshal(struct {
-		Auths map[string]login `json:"auths"`
-	}{logins})
+	config, err := json.Marshal(logins)
 	if err != nil {
 		return nil, err
 	}

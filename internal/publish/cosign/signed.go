@@ -18,6 +18,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/store/registry"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 	"github.com/multimage-build/multimage/internal/sys/proc"
 )
 
@@ -44,10 +45,8 @@ func (s *Signer) Signed(ctx context.Context, repo registry.Repository, digest v1
 	if err != nil {
 		return false, err
 	}
-	var keys []string
-	for _, entry := range referrers { // its artifactType is often wrong, so each is read
-		keys = append(keys, entry.Digest.String())
-	}
+	// An entry's artifactType is often wrong, so each is read.
+	keys := lists.Map(referrers, func(entry v1.Descriptor) string { return entry.Digest.String() })
 	for _, key := range append(keys, s.legacyTag(digest)) {
 		m, err := registry.Lookup(ctx, repo, key)
 		if err != nil {

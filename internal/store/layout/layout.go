@@ -19,6 +19,7 @@ import (
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/sys/atomicfile"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 	"github.com/multimage-build/multimage/internal/sys/parallel"
 )
 
@@ -95,10 +96,7 @@ func (l *Layout) manifest(ctx context.Context, key string, choose func(*layoutIn
 		// index.json itself is the multi-architecture index.
 		return oci.NewManifest(oci.Body{MediaType: types.OCIImageIndex, Manifests: entries})
 	}
-	var choices []string
-	for _, entry := range entries {
-		choices = append(choices, strings.TrimSpace(nameOf(entry)+" "+oci.Short(entry.Digest)))
-	}
+	choices := lists.Map(entries, func(e v1.Descriptor) string { return strings.TrimSpace(nameOf(e) + " " + oci.Short(e.Digest)) })
 	return nil, fault.Usage.Errorf("it holds several images").Hintf("add :TAG or @DIGEST; it has %.600s", strings.Join(choices, ", "))
 }
 

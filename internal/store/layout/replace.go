@@ -13,6 +13,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/sys/atomicfile"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // outputKey marks the entry that Replace wrote.
@@ -100,10 +101,7 @@ func (l *Layout) Remove(ctx context.Context) error {
 
 // removeBlobs removes the blobs that none of entries needs. If what an entry needs cannot be read, all stay.
 func (l *Layout) removeBlobs(ctx context.Context, entries []layoutEntry) error {
-	var manifests []v1.Descriptor
-	for _, entry := range entries {
-		manifests = append(manifests, entry.Descriptor)
-	}
+	manifests := lists.Map(entries, func(e layoutEntry) v1.Descriptor { return e.Descriptor })
 	needed, read := map[string]bool{}, map[v1.Hash]bool{}
 	for i := 0; i < len(manifests); i++ {
 		digest := manifests[i].Digest

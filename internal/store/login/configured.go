@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,6 +17,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 	"github.com/multimage-build/multimage/internal/sys/proc"
 	"github.com/multimage-build/multimage/internal/text"
 )
@@ -49,10 +49,7 @@ func (k *Keychain) readConfig(place string) (*configfile.ConfigFile, error) {
 		}
 		return config, nil
 	}
-	file := place
-	if !filepath.IsAbs(file) {
-		file = filepath.Join(k.Dir, file)
-	}
+	file := paths.From(k.Dir, place)
 	data, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -17,12 +16,7 @@ import (
 // who may be allowed to write it. Harbor does so until an image is scanned or signed,
 // and Artifactory for a tag that it lacks.
 func IsWithheld(err error) bool {
-	return refusedWith(err, http.StatusPreconditionFailed) || refusedWith(err, http.StatusForbidden)
-}
-
-func refusedWith(err error, status int) bool {
-	refusal, ok := errors.AsType[*Refusal](err)
-	return ok && refusal.Status == status
+	return refusedWith(err, http.StatusPreconditionFailed, http.StatusForbidden)
 }
 
 // Identify is Lookup for those to whom a digest may be enough. Where a policy bars

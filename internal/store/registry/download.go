@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -95,7 +96,7 @@ func (d *download) Read(p []byte) (n int, err error) {
 		}
 		return err
 	})
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		d.failure = err
 	}
 	return n, err

@@ -41,7 +41,6 @@ type host struct {
 	answered  atomic.Bool
 	challenge atomic.Pointer[transport.Challenge] // its first; nil while it has asked for no login
 	grants    parallel.Memo[grant, string]        // Authorization headers
-	holders   sync.Map                            // of *holder, by digest
 
 	requests, smallUploads, largeUploads parallel.Limit
 }

@@ -31,6 +31,7 @@ var nextPage = regexp.MustCompile(`<([^>]+)>;\s*rel="?next`)
 // A listing is the transport for one list. It keeps the limits, which the library lacks.
 type listing struct {
 	repo        *remoteRepo
+	onePage     bool
 	pages, size int64
 	next        *url.URL // nil after the last page
 }
@@ -42,14 +43,14 @@ func (l *listing) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	l.pages++
 	l.size += resp.ContentLength
-	refusal := l.repo.explain(req.Context(), transport.CheckError(resp, http.StatusOK))
+	refused := l.repo.explain(req.Context(), transport.CheckError(resp, http.StatusOK))
 	switch {
 	case resp.StatusCode == http.StatusNotFound && l.pages > 1:
 		return nil, fmt.Errorf("page %d of the listing is missing", l.pages)
 	case resp.StatusCode == http.StatusNotFound:
-		return nil, fmt.Errorf("%w: %w", ErrAbsent, refusal)
-	case refusal != nil:
-		return nil, refusal
+		return nil, fmt.Errorf("%w: %w", ErrAbsent, refused)
+	case refused != nil:
+		return nil, refused
 	case l.pages > maxPages:
 		return nil, fmt.Errorf("the listing has more than the limit of %d pages", maxPages)
 	case l.size > maxListingSize:
@@ -59,7 +60,7 @@ func (l *listing) RoundTrip(req *http.Request) (*http.Response, error) {
 	link := nextPage.FindStringSubmatch(resp.Header.Get("Link"))
 	resp.Header.Del("Link")
 	resp.Request, l.next = req, nil
-	if link != nil {
+	if link != nil && !l.onePage {
 		l.next, err = req.URL.Parse(link[1])
 		if err != nil {
 			return nil, err
@@ -88,7 +89,7 @@ func (r *remoteRepo) listTags(ctx context.Context) ([]string, error) {
 // Those who may not read may be told that too, so it counts only if other manifests are not denied.
 func (r *remoteRepo) lacksTag(ctx context.Context, tag string) bool {
 	tags, err := r.listTags(ctx)
-	if refusal, ok := errors.AsType[*Refusal](err); ok && errors.Is(err, ErrAbsent) && refusal.says(transport.NameUnknownErrorCode) {
+	if errors.Is(err, ErrAbsent) && refusedAs(err, transport.NameUnknownErrorCode) {
 		_, err := r.manifest(ctx, markerIndex().Digest.String())
 		return err == nil || errors.Is(err, ErrAbsent)
 	}
@@ -97,30 +98,17 @@ func (r *remoteRepo) lacksTag(ctx context.Context, tag string) bool {
 
 // anyTag returns one of the tags, or "".
 func (r *remoteRepo) anyTag(ctx context.Context) (string, error) {
-	puller, err := remote.NewPuller(append(through(ctx, &listing{repo: r}), remote.WithPageSize(1))...)
-	if err != nil {
-		return "", err
-	}
-	pages, err := puller.Lister(ctx, r.repository())
-	switch {
-	case errors.Is(err, ErrAbsent):
+	tags, err := remote.List(r.repository(), append(through(ctx, &listing{repo: r, onePage: true}), remote.WithPageSize(1))...)
+	if errors.Is(err, ErrAbsent) {
 		return "", nil
-	case err != nil:
-		return "", withoutURL(err)
 	}
-	first, err := pages.Next(ctx)
-	if err != nil || len(first.Tags) == 0 {
-		return "", err
-	}
-	return first.Tags[0], nil
+	return cmp.Or(tags...), withoutURL(err)
 }
 
 // askReferrersAPI returns ErrAbsent if repo has no such API.
 func askReferrersAPI(ctx context.Context, repo Repository, subject v1.Hash) (list []v1.Descriptor, _ error) {
 	r, hosted := repo.(*remoteRepo)
-	if withCache, ok := repo.(cached); ok {
-		r = withCache.remoteRepo
-	} else if !hosted {
+	if !hosted {
 		return nil, ErrAbsent
 	}
 	pages := &listing{repo: r}
@@ -132,7 +120,7 @@ func askReferrersAPI(ctx context.Context, repo Repository, subject v1.Hash) (lis
 			err = fmt.Errorf("there are more than the limit of %d", oci.MaxEntries)
 		}
 		switch {
-		case isFirst && isRefusal(err): // for an API that they lack, registries answer 400, 401 and more; a true denial shows again at the tag
+		case isFirst && IsRefusal(err): // registries answer 400, 401 and more if they lack it; a true denial shows again at the tag
 			return nil, ErrAbsent
 		case err != nil:
 			return nil, fmt.Errorf("listing the referrers of %s: %w", r.at.Name(subject.String()), err)

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/multimage-build/multimage/internal/fault"
+	"github.com/multimage-build/multimage/internal/sys/lists"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 	"github.com/multimage-build/multimage/internal/sys/proc"
 	"github.com/multimage-build/multimage/internal/text"
 )
@@ -69,13 +71,10 @@ func (o Options) systemRoots() *x509.CertPool {
 		pool = system
 	}
 	if file := proc.Getenv(o.Env, "SSL_CERT_FILE"); file != "" {
-		files = []string{o.resolve(file)}
+		files = []string{paths.From(o.Dir, file)}
 	}
 	if list := proc.Getenv(o.Env, "SSL_CERT_DIR"); list != "" {
-		dirs = nil
-		for _, dir := range filepath.SplitList(list) {
-			dirs = append(dirs, o.resolve(dir))
-		}
+		dirs = lists.Map(filepath.SplitList(list), func(dir string) string { return paths.From(o.Dir, dir) })
 	}
 	seen := map[string]bool{} // most of these files are links to one another
 	for _, file := range append(filesIn(dirs, ""), files...) {
@@ -88,14 +87,14 @@ func (o Options) systemRoots() *x509.CertPool {
 }
 
 // filesIn lists what is in the folder called sub in each of dirs.
-func filesIn(dirs []string, sub string) (paths []string) {
+func filesIn(dirs []string, sub string) (files []string) {
 	for _, dir := range dirs {
 		entries, _ := os.ReadDir(filepath.Join(dir, sub))
 		for _, entry := range entries {
-			paths = append(paths, filepath.Join(dir, sub, entry.Name()))
+			files = append(files, filepath.Join(dir, sub, entry.Name()))
 		}
 	}
-	return paths
+	return files
 }
 
 func addCertificate(settings *tls.Config, path string) error {

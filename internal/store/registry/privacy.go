@@ -104,7 +104,7 @@ func (r *remoteRepo) look(ctx context.Context) (visibility, error) {
 		stranger := r.stranger(ctx)
 		tag, err := r.anyTag(ctx)
 		switch {
-		case err != nil && !isRefusal(err):
+		case err != nil && !IsRefusal(err):
 			return unknown, err
 		case err == nil && r.host.challenge.Load() == nil: // that was asked with no login
 			return public, nil
@@ -138,7 +138,7 @@ func (r *remoteRepo) mark(ctx context.Context) (visibility, error) {
 	return r.client.marked.Get(ctx, *r, func() (seen visibility, _ error) {
 		marker := markerIndex()
 		err := r.client.Upload(ctx, r, marker)
-		if isRefusal(err) {
+		if IsRefusal(err) {
 			marker = markerImage()
 			err = r.client.Upload(ctx, r, marker)
 		}

@@ -79,7 +79,7 @@ func (c *Client) Attach(ctx context.Context, repo Repository, subject v1.Hash, r
 		return err
 	}
 	err = repo.PutManifest(ctx, ReferrersTag(subject), index)
-	if isRefusal(err) && !IsDenied(err) {
+	if IsRefusal(err) && !IsDenied(err) {
 		return fault.Failed.Errorf("%w", err).Hintf("this registry lists referrers under tags that begin with sha256-; let those tags move")
 	}
 	return err

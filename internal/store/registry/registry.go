@@ -15,7 +15,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"path/filepath"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -24,6 +23,7 @@ import (
 	"github.com/multimage-build/multimage/internal/store/layout"
 	"github.com/multimage-build/multimage/internal/store/login"
 	"github.com/multimage-build/multimage/internal/sys/parallel"
+	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
 // ErrAbsent means that a repository has said that it holds no such thing. No
@@ -67,13 +67,6 @@ type Options struct {
 	Transport http.RoundTripper                // the network if nil
 }
 
-func (o Options) resolve(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(o.Dir, path)
-}
-
 // A Client shares connections, tokens and uploaded blobs between repositories.
 // It serves one run.
 type Client struct {
@@ -81,6 +74,7 @@ type Client struct {
 	hosts      sync.Map // of *host, by name
 	keychain   *login.Keychain
 	uploaded   parallel.Memo[oci.Ref, struct{}] // by repository and digest
+	holders    sync.Map                         // of oci.Location, by host and digest
 	needLogin  sync.Map                         // the repositories that refused a reader who had no login
 	folders    layout.Folders
 	background sync.WaitGroup
@@ -120,7 +114,7 @@ func (c *Client) Writer(at oci.Location) Repository { return c.open(at, pullAndP
 
 func (c *Client) open(at oci.Location, actions string) Repository {
 	if at.Dir != "" {
-		return c.folders.Open(c.options.resolve(at.Dir), at)
+		return c.folders.Open(paths.From(c.options.Dir, at.Dir), at)
 	}
 	return c.remote(at, actions)
 }
@@ -146,15 +140,8 @@ func Lookup(ctx context.Context, repo Repository, tag string) (m *oci.Manifest, 
 // Upload stores a, and all that it points to, by digest. Whatever a manifest
 // points to goes first, so an interrupted upload leaves nothing incomplete.
 func (c *Client) Upload(ctx context.Context, repo Repository, a *oci.Artifact) error {
-	once := func(ctx context.Context, digest v1.Hash, upload func() error) error {
-		key := oci.Ref{Repo: repo.Location(), Digest: digest}
-		_, err := c.uploaded.Get(ctx, key, func() (struct{}, error) { return struct{}{}, upload() })
-		return err
-	}
-	return once(ctx, a.Digest, func() error {
-		err := parallel.Each(ctx, a.Blobs, func(ctx context.Context, blob oci.Blob) error {
-			return once(ctx, blob.Digest, func() error { return repo.PutBlob(ctx, blob) })
-		})
+	return c.once(ctx, repo, a.Digest, func() error {
+		err := parallel.Each(ctx, a.Blobs, func(ctx context.Context, blob oci.Blob) error { return c.uploadBlob(ctx, repo, blob) })
 		if err != nil {
 			return err
 		}
@@ -164,4 +151,14 @@ func (c *Client) Upload(ctx context.Context, repo Repository, a *oci.Artifact) e
 		}
 		return repo.PutManifest(ctx, a.Digest.String(), a.Manifest)
 	})
+}
+
+func (c *Client) uploadBlob(ctx context.Context, repo Repository, blob oci.Blob) error {
+	return c.once(ctx, repo, blob.Digest, func() error { return repo.PutBlob(ctx, blob) })
+}
+
+func (c *Client) once(ctx context.Context, repo Repository, digest v1.Hash, upload func() error) error {
+	key := oci.Ref{Repo: repo.Location(), Digest: digest}
+	_, err := c.uploaded.Get(ctx, key, func() (struct{}, error) { return struct{}{}, upload() })
+	return err
 }

@@ -46,7 +46,7 @@ func (r *remoteRepo) reference(key string) name.Reference {
 
 // ready returns next as a transport that the library takes to be logged in, and so adds nothing to.
 func ready(next http.RoundTripper) http.RoundTripper {
-	wrapper, _ := transport.FromToken(name.Registry{}, authn.Anonymous, next, &transport.Challenge{}, nil) // only a bearer challenge can fail
+	wrapper, _ := transport.FromToken(name.Registry{}, authn.Anonymous, next, &transport.Challenge{}, nil) // it fails only for bearer
 	return wrapper
 }
 
@@ -61,7 +61,7 @@ func through(ctx context.Context, next http.RoundTripper) []remote.Option {
 }
 
 // statusOf returns the status in an error of the library, or 0. Above RoundTrip it
-// is the repository's own: an error of the token service is a Refusal by then.
+// is the repository's own: an error of the token service is a refusal by then.
 func statusOf(err error) int {
 	if said, ok := errors.AsType[*transport.Error](err); ok {
 		return said.StatusCode
@@ -119,7 +119,7 @@ func (t taggable) MediaType() (types.MediaType, error) { return t.m.MediaType, n
 
 func (r *remoteRepo) PutManifest(ctx context.Context, key string, m *oci.Manifest) error {
 	err := r.host.retry(ctx, func() error { return r.putManifest(ctx, key, m) })
-	if isRefusal(err) && isDigest(key) {
+	if IsRefusal(err) && isDigest(key) {
 		// A registry with immutable tags may refuse a manifest that it has.
 		if _, missing := r.manifest(ctx, key); missing == nil {
 			return nil

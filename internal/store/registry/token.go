@@ -45,7 +45,7 @@ func challengeIn(ctx context.Context, resp *http.Response) *transport.Challenge 
 	if resp == nil || resp.StatusCode != http.StatusUnauthorized {
 		return nil
 	}
-	challenge, _ := challengeFrom(ctx, func(*http.Request) (*http.Response, error) { return resp, nil }) //nolint:bodyclose // the caller's
+	challenge, _ := challengeFrom(ctx, func(*http.Request) (*http.Response, error) { return resp, nil })
 	return challenge
 }
 

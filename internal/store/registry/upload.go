@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -25,27 +24,16 @@ const smallBlob = 256 << 10
 // A registry checks a large blob before it answers, at no less than this rate.
 const commitBytesPerSecond = 10 << 20
 
-// A holder is the one repository of a host that a blob is sent to. The others wait for that, and mount it.
-type holder struct {
-	at     oci.Location
-	done   chan struct{}
-	finish func()
-}
-
-// holderOf makes at the holder of a blob that has none.
-func (h *host) holderOf(blob v1.Hash, at oci.Location) *holder {
-	done := make(chan struct{})
-	first, _ := h.holders.LoadOrStore(blob, &holder{at: at, done: done, finish: sync.OnceFunc(func() { close(done) })})
-	return first.(*holder)
+// holderOf returns the one repository of at's host that a blob is sent to: the first to ask. The others mount it from there.
+func (c *Client) holderOf(blob v1.Hash, at oci.Location) oci.Location {
+	first, _ := c.holders.LoadOrStore(at.Host+"@"+blob.String(), at)
+	return first.(oci.Location)
 }
 
 // WillUpload says that a is about to be uploaded to at, so that other repositories mount its blobs from there.
 func (c *Client) WillUpload(at oci.Location, a *oci.Artifact) {
-	if at.Dir != "" {
-		return
-	}
 	for _, blob := range a.Blobs {
-		c.host(at.Host).holderOf(blob.Digest, at)
+		c.holderOf(blob.Digest, at)
 	}
 	for _, child := range a.Children {
 		c.WillUpload(at, child)
@@ -54,10 +42,9 @@ func (c *Client) WillUpload(at oci.Location, a *oci.Artifact) {
 
 // PutBlob starts over after a failure.
 func (r *remoteRepo) PutBlob(ctx context.Context, blob oci.Blob) error {
-	u := &upload{repo: r, blob: blob, holder: r.host.holderOf(blob.Digest, r.at)}
-	from := u.holder.at
+	u := &upload{repo: r, blob: blob, holder: r.client.holderOf(blob.Digest, r.at)}
+	from := u.holder
 	if from == r.at {
-		defer u.holder.finish()
 		from = blob.Origin
 	}
 	layer, _ := partial.CompressedToLayer(u) // it cannot fail
@@ -77,7 +64,7 @@ func (r *remoteRepo) PutBlob(ctx context.Context, blob oci.Blob) error {
 type upload struct {
 	repo   *remoteRepo
 	blob   oci.Blob
-	holder *holder
+	holder oci.Location
 	gaveUp error
 }
 
@@ -90,14 +77,14 @@ func (u *upload) Compressed() (io.ReadCloser, error) { return http.NoBody, nil }
 
 func (u *upload) RoundTrip(req *http.Request) (*http.Response, error) {
 	commitTime := time.Duration(u.blob.Size/commitBytesPerSecond) * time.Second
-	committing := context.WithValue(req.Context(), commitTimeKey{}, commitTime)
+	committing := req.WithContext(context.WithValue(req.Context(), commitTimeKey{}, commitTime))
 	switch req.Method {
 	case http.MethodPost:
 		return u.begin(req)
 	case http.MethodPatch:
-		return u.send(req.WithContext(committing))
+		return u.send(committing)
 	case http.MethodPut:
-		return u.repo.RoundTrip(req.WithContext(committing))
+		return u.repo.RoundTrip(committing)
 	}
 	return u.repo.RoundTrip(req)
 }
@@ -107,14 +94,10 @@ func (u *upload) begin(req *http.Request) (*http.Response, error) {
 	if u.gaveUp != nil { // the library follows any failed mount with an upload, which would take as long again
 		return nil, u.gaveUp
 	}
-	ctx := req.Context()
-	if u.holder.at != u.repo.at {
+	if u.holder != u.repo.at { // if either fails, so does the mount, and an upload follows
+		ctx, client := req.Context(), u.repo.client
 		_, _ = u.repo.authorization(ctx, u.repo.grantFor(req))
-		select {
-		case <-u.holder.done:
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
+		_ = client.uploadBlob(ctx, client.Writer(u.holder), u.blob)
 	}
 	resp, err := u.repo.RoundTrip(req)
 	if errors.Is(err, errGaveUp) {
