@@ -47,6 +47,9 @@ func ParseLocation(s string) (Location, error) {
 		return Location{}, fault.Usage.Errorf("a registry holds no credentials and no digest, but this one has an @").
 			Hintf("write host/path, and log in with docker login or podman login")
 	}
+	if err := checkNotPath(s); err != nil {
+		return Location{}, err
+	}
 	plain := strings.TrimRight(trimScheme(strings.ToLower(s)), "/")
 	host, rest, _ := strings.Cut(plain, "/")
 	if !isHost(host) {
@@ -68,11 +71,24 @@ func cutLayout(s string) (dir string, ok bool) {
 }
 
 func layoutAt(dir string) (Location, error) {
+	if strings.HasPrefix(dir, "//") && !strings.HasPrefix(dir, "///") {
+		// Helm and Flux write a registry so. The value is not repeated: it may hold a password.
+		return Location{}, fault.Usage.Errorf("oci:// could mean a registry or a folder").
+			Hintf("write host/path for a registry, or oci:DIR for a folder")
+	}
 	if dir == "" || strings.HasPrefix(dir, "~") || strings.ContainsAny(dir, "\r\n") {
 		return Location{}, fault.Usage.Errorf("%q names no folder", layoutPrefix+dir).
 			Hintf("write the path in full, as in oci:_output/registry; ~ is not expanded")
 	}
 	return Location{Dir: filepath.Clean(dir)}, nil
+}
+
+// checkNotPath recognises a folder that was written without its prefix.
+func checkNotPath(s string) error {
+	if strings.HasPrefix(s, ".") || strings.HasPrefix(s, "/") {
+		return fault.Usage.Errorf("%q is a path, and not in a registry", s).Hintf("write %s%s for a folder", layoutPrefix, s)
+	}
+	return nil
 }
 
 func trimScheme(s string) string {
@@ -205,6 +221,9 @@ func ParseRef(s string) (Ref, error) {
 		var err error
 		ref.Repo, err = layoutAt(name)
 		return ref, err
+	}
+	if err := checkNotPath(name); err != nil {
+		return Ref{}, err
 	}
 	host, rest, found := strings.Cut(name, "/")
 	host = strings.ToLower(host)

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"pgregory.net/rapid"
 
+	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci"
 	"github.com/multimage-build/multimage/internal/test/harness"
 )
@@ -17,12 +18,27 @@ func init() { harness.Seeded() }
 func TestParseLocation(t *testing.T) {
 	for written, want := range map[string]string{
 		"https://GHCR.io/Team/": "ghcr.io/team", "localhost": "localhost", "[::1]:5000/a/b": "[::1]:5000/a/b",
-		"index.docker.io/me": "docker.io/me", "OCI:./Out/": "oci:Out",
+		"index.docker.io/me": "docker.io/me", "OCI:./Out/": "oci:Out", "oci:///srv/x": "oci:/srv/x",
 		"myteam": "", "myteam/sub": "", "docker.io": "", "ghcr.io/team:v1": "", "ghcr.io//team": "", "ghcr.io/a b": "", "oci:": "", "oci:~/x": "",
 	} {
 		got, err := oci.ParseLocation(written)
 		if (err != nil) != (want == "") || err == nil && got.String() != want {
 			t.Errorf("ParseLocation(%q) = %s, %v; want %q", written, got, err, want)
+		}
+	}
+}
+
+func TestFolderAndRegistryAreNotTakenForEachOther(t *testing.T) {
+	for written, hint := range map[string]string{
+		"oci://ghcr.io/team": "host/path for a registry", "OCI://me:secret@localhost:5000/a": "",
+		"../trial": "oci:../trial", "./out/app": "oci:./out/app", "/srv/images": "oci:/srv/images",
+	} {
+		_, asLocation := oci.ParseLocation(written)
+		_, asRef := oci.ParseRef(written)
+		for _, err := range []error{asLocation, asRef} {
+			if err == nil || !strings.Contains(fault.Final(err).Hint, hint) || strings.Contains(fault.Final(err).Error(), "secret") {
+				t.Errorf("%s: got %v, want a hint with %q and no password", written, err, hint)
+			}
 		}
 	}
 }
