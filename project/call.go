@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/oci/platform"
 	"github.com/multimage-build/multimage/internal/session"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // needs says what a method needs before it can start.
@@ -49,11 +51,9 @@ func call[R any](ctx context.Context, p *Project, n needs, work func(context.Con
 	if err != nil {
 		return result, err
 	}
-	for _, need := range []func(*config.Image) error{(*config.Image).NeedReviewed, (*config.Image).NeedRegistry} {
-		for _, img := range described.Images {
-			if err := need(img); err != nil && n.publishes {
-				return result, err
-			}
+	if n.publishes {
+		if err := checkPublishable(described.Images); err != nil {
+			return result, err
 		}
 	}
 	r := run{Session: session.New(p.host, described.Root, p.stdin, p.log), project: described, arch: arch}
@@ -74,6 +74,12 @@ func call[R any](ctx context.Context, p *Project, n needs, work func(context.Con
 		saveModules()
 	}
 	return result, err
+}
+
+// checkPublishable reports review items first, since one of them may be the registry.
+func checkPublishable(images []*config.Image) error {
+	unreviewed, unplaced := lists.Map(images, (*config.Image).NeedReviewed), lists.Map(images, (*config.Image).NeedRegistry)
+	return cmp.Or(append(unreviewed, unplaced...)...)
 }
 
 // describe returns the description, after before has run if n compiles. The caller defers done, even after an error.

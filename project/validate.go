@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"strings"
@@ -63,8 +64,8 @@ func gitTagOf(img *config.Image, name config.Text) (string, error) {
 			return tag, nil
 		}
 	}
-	failed := fault.Failed.Errorf("%s is at %s (from %s), and no git tag at HEAD matches; HEAD has %q",
-		img.Name, name.Value, name.Origin, tags)
+	failed := fault.Failed.Errorf("%s is at %s (from %s), and no git tag at HEAD matches; HEAD has %s",
+		img.Name, name.Value, name.Origin, cmp.Or(strings.Join(tags, ", "), "no tag"))
 	for _, tag := range tags { // such as chart-1.4.0, or api/v1.4.0
 		parts := prefixedVersion.FindStringSubmatch(tag)
 		if parts != nil && parts[1] != prefix && (plain(parts[2]) == plain(name.Value) || name.Origin.File+name.Origin.Variable == "") {
