@@ -10,6 +10,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/multimage-build/multimage/internal/oci"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // A Release is what a built image says of itself. Tags follow that, and not the
@@ -138,8 +139,15 @@ func (i *Image) Follows(tag string, r Release) bool {
 	return isFinal(r) && slices.Contains(tags, tag)
 }
 
-// ExtraTags returns the extra tags of r, less the image's own.
-func (i *Image) ExtraTags(r Release) ([]string, error) { return i.expandTags(i.File.ExtraTags, r) }
+// ExtraTags returns the extra tags of r, less the image's own. The checkout's
+// branch names only the checkout's commit, so promoting another leaves that tag alone.
+func (i *Image) ExtraTags(r Release) ([]string, error) {
+	patterns := i.File.ExtraTags
+	if r.Revision != "" && !strings.HasPrefix(r.Revision, i.Project.Git.Commit) {
+		patterns = lists.Filter(patterns, func(t Text) bool { return !strings.Contains(t.Value, "${BRANCH}") })
+	}
+	return i.expandTags(patterns, r)
+}
 
 func (i *Image) expandTags(patterns []Text, r Release) ([]string, error) {
 	tags, err := i.expandAll(patterns, r)
