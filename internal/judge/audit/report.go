@@ -149,11 +149,21 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
+// mend returns the hint for a broken finding. An image that lacks an architecture has none of its own.
+func (f *Finding) mend() string {
+	for _, result := range f.Results {
+		if result.Status == inspect.Broken && result.Hint != "" {
+			return result.Hint
+		}
+	}
+	return "choose images that do, or pin those workloads with a nodeSelector on kubernetes.io/arch"
+}
+
 // Err returns the error with which the report ends the run, or nil.
 func (r *Report) Err() error {
 	if r.Summary.Broken > 0 {
-		return fault.Unfit.Errorf("%s will not run on every wanted architecture", countFindings(r.withStatus(inspect.Broken))).
-			Hintf("choose images that do, or pin those workloads with a nodeSelector on kubernetes.io/arch")
+		broken := r.withStatus(inspect.Broken)
+		return fault.Unfit.Errorf("%s will not run on every wanted architecture", countFindings(broken)).Hintf("%s", broken[0].mend())
 	}
 	if n := len(r.Unreadable); n > 0 {
 		first := r.Unreadable[0]
