@@ -183,14 +183,15 @@ func (d document) mapping(n *yaml.Node, v reflect.Value, key string) error {
 }
 
 func (d document) fields(n *yaml.Node, v reflect.Value, key string) error {
-	known := map[string]reflect.StructField{}
 	for field := range v.Type().Fields() {
 		if n.Kind == yaml.ScalarNode && field.Tag.Get("short") != "" {
 			return d.value(n, v.FieldByIndex(field.Index), key)
 		}
-		if name := field.Tag.Get("key"); name != "" {
-			known[name] = field
-		}
+	}
+	known := keysOf(v.Type())
+	if n.Kind != yaml.MappingNode && v.Type() != reflect.TypeFor[File]() {
+		return d.at(n).Errorf("%s must be a mapping", key).
+			Hintf("write it as {KEY: VALUE}; its keys are %s", strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 	}
 	return d.pairs(n, key, func(pair yamltree.Pair) (string, error) {
 		for k, field := range known {
@@ -201,8 +202,7 @@ func (d document) fields(n *yaml.Node, v reflect.Value, key string) error {
 				return k, checkEnum(field, v.FieldByIndex(field.Index))
 			}
 		}
-		return "", d.at(pair.Key).Errorf("unknown key %.80q", pair.Name()).
-			Hintf("did you mean %s?", fault.Nearest(pair.Name(), slices.Sorted(maps.Keys(known))))
+		return "", d.at(pair.Key).Errorf("unknown key %.80q", pair.Name()).Hintf("%s", hintForKey(pair.Name(), slices.Sorted(maps.Keys(known))))
 	})
 }
 

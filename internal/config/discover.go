@@ -186,6 +186,10 @@ func findDocument(root, dir, stem string) (document, error) {
 	if name == "" {
 		return document{}, nil
 	}
+	return readDocument(root, name)
+}
+
+func readDocument(root, name string) (document, error) {
 	text, err := ReadText(root, name)
 	if err != nil {
 		return document{}, err

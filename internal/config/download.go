@@ -81,7 +81,7 @@ func (c Compilation) archiveOf(binaries []Binary) (Download, error) {
 		x.fail(keys.Folder.Errorf("%q is not a folder inside the archive", archive.Folder).
 			Hintf("write a name, such as ${NAME}-${VERSION}"))
 	}
-	for _, from := range lists.Map(keys.Files, x.strict) {
+	for _, from := range lists.Map(keys.Files, x.from) {
 		if from.Value == "" {
 			x.fail(from.Errorf("an item of files is empty").Hintf("name a file or a folder, or remove it"))
 		}

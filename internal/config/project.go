@@ -55,6 +55,9 @@ func Load(ctx context.Context, host *Host, options Options) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkMisplaced(root, sources); err != nil {
+		return nil, err
+	}
 	p := &Project{Host: host, Root: root, GOOS: host.Env.text("GOOS").or(byDefault("linux")), Source: sourceURL(root)}
 	p.BeforeStarted = options.BeforeStarted
 	p.Git, err = git.ReadHead(ctx, paths.FindUp(root, ".git"), host.Env)

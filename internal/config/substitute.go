@@ -73,13 +73,29 @@ func (x *substituter) loose(t Text) Text {
 	return t
 }
 
-// strict takes an unknown name for a mistake.
+var (
+	// anyPlaceholder matches ours, and those of a shell, Make, GoReleaser, ko and GitHub Actions.
+	anyPlaceholder = regexp.MustCompile(`\$?\{\{[^{}]*\}\}|\$\{[^}]*\}|\$\([^$()]*\)|\$[A-Za-z]\w*`)
+	fromEnv        = regexp.MustCompile(`^\$\{env\.\w+\}$`)
+	linkerVariable = regexp.MustCompile(`-X[ =]\S+=$`)
+)
+
+// strict takes an unknown name for a mistake, and another tool's placeholder too
+// where it is a whole value or has one of our names. So $ORIGIN in an rpath stays.
 func (x *substituter) strict(t Text) Text {
-	for _, match := range placeholder.FindAllStringSubmatch(t.Value, -1) {
-		if _, ok := x.values[match[1]]; !ok && !strings.HasPrefix(match[1], "env.") {
-			known := slices.Sorted(maps.Keys(x.values))
-			x.fail(t.Errorf("%s is not a substitution here", match[0]).
-				Hintf("did you mean ${%s}? There are only %s and env.NAME", fault.Nearest(match[1], known), strings.Join(known, ", ")))
+	for _, at := range anyPlaceholder.FindAllStringIndex(t.Value, -1) {
+		written := t.Value[at[0]:at[1]]
+		name := strings.Trim(written, "${}(). ")
+		if _, ok := x.values[name]; ok && written == "${"+name+"}" || fromEnv.MatchString(written) {
+			continue
+		}
+		known := slices.Sorted(maps.Keys(x.values))
+		nearest := fault.Nearest(name, known)
+		hasOurName := name == nearest || strings.EqualFold(name, strings.ReplaceAll(nearest, "_", "")) // as in .ShortCommit
+		isWhole := written == t.Value || linkerVariable.MatchString(t.Value[:at[0]])
+		if strings.HasPrefix(written, "${") || hasOurName || isWhole {
+			x.fail(t.Errorf("%.80s is not a substitution here", written).
+				Hintf("did you mean ${%s}? There are only %s and env.NAME", nearest, strings.Join(known, ", ")))
 		}
 	}
 	return x.loose(t)

@@ -110,7 +110,7 @@ func (i *Image) On(arch platform.Platform) (*Target, error) {
 		User:       x.strict(f.User),
 		Workdir:    x.strict(f.Workdir).Value,
 		Ports:      x.ports(lists.Map(f.Ports, x.strict)),
-		Volumes:    Values(lists.Map(f.Volumes, x.absolute)),
+		Volumes:    Values(lists.Map(f.Volumes, x.volume)),
 		StopSignal: x.signal(f.StopSignal),
 		Labels:     x.pairs(f.Labels, x.strict),
 		Licenses:   x.absolute(f.Licenses).Value,
@@ -158,7 +158,9 @@ func (i *Image) base(x *substituter, arch platform.Platform) Base {
 		return Base{Keys: keys, Origin: text.Origin, BuiltIn: name}
 	}
 	ref, err := oci.ParseRef(text.Value)
-	if err != nil {
+	if err != nil && isFile(i.Project.Abs(text.Value)) {
+		x.fail(text.Errorf("base: %s is a file, not an image", text.Value).Hintf("write base: {dockerfile: %s}", text.Value))
+	} else if err != nil {
 		x.fail(text.Errorf("base: %w", err))
 	}
 	return Base{Keys: keys, Origin: text.Origin, Ref: ref}
@@ -201,7 +203,7 @@ func (i *Image) binaries(x *substituter) []Binary {
 
 func (i *Image) copy(x *substituter, keys FileKeys[Text]) Copy {
 	c := Copy{
-		From: x.strict(keys.From), To: x.strict(keys.To).Value, HasMode: keys.Mode.IsSet(),
+		From: x.from(keys.From), To: x.strict(keys.To).Value, HasMode: keys.Mode.IsSet(),
 		Owner: x.strict(keys.Owner), Exclude: lists.Map(keys.Exclude, x.strict),
 	}
 	at := keys.From.or(keys.To).or(Text{Origin: i.Origin})
@@ -232,6 +234,22 @@ func (x *substituter) absolute(t Text) Text {
 		x.fail(t.Errorf("%q is not an absolute path", t.Value).Hintf("a path in the image starts with /"))
 	}
 	return t
+}
+
+func (x *substituter) volume(t Text) Text {
+	if strings.Contains(t.Value, ":") {
+		x.fail(t.Errorf("%q is a mount, which an image cannot hold", t.Value).Hintf("write only the path in the image, as in /data"))
+	}
+	return x.absolute(t)
+}
+
+// from refuses **, which would match as * does and so miss files.
+func (x *substituter) from(t Text) Text {
+	if strings.Contains(t.Value, "**") {
+		x.fail(t.Errorf("%s: ** does not reach into folders here", t.Value).
+			Hintf("name the folder, and leave files out with exclude; or write * for one level"))
+	}
+	return x.strict(t)
 }
 
 func (x *substituter) signal(t Text) string {
