@@ -130,13 +130,20 @@ func (d document) value(n *yaml.Node, v reflect.Value, key string) error {
 	return d.fields(n, v, key)
 }
 
+// neverSplit are the lists in which a lone value with spaces was meant as several items.
+var neverSplit = []string{"entrypoint", "cmd", "args", "ports", "volumes", "exclude", "attest", "extraTags", "floatingTags"}
+
 // list reads a sequence. Anything else is a list of one.
 func (d document) list(n *yaml.Node, v reflect.Value, key string) error {
 	items := n.Content
 	if n.Kind != yaml.SequenceNode {
-		if (key == "entrypoint" || key == "cmd") && strings.ContainsAny(n.Value, " \t") {
+		if slices.Contains(neverSplit, key) && strings.ContainsAny(n.Value, " \t") {
+			example := strings.Join(strings.Fields(strings.ReplaceAll(n.Value, ", ", " ")), ", ")
+			if key == "args" { // cosign's may hold secrets
+				example = "--flag, value"
+			}
 			return d.at(n).Errorf("%s is one string with spaces in it, and no shell will split it", key).
-				Hintf("write a list, as in %s: [%s]", key, strings.Join(strings.Fields(n.Value), ", "))
+				Hintf("write a list, as in %s: [%s]", key, example)
 		}
 		if strings.HasSuffix(key, "before") {
 			return d.at(n).Errorf("before is a list of commands, each a list of words, and no shell will split one").

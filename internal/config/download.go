@@ -89,6 +89,9 @@ func (c Compilation) archiveOf(binaries []Binary) (Download, error) {
 	}
 	usual := Text{Value: path.Base(c.Repository) + "-${OS}-${ARCH}", Origin: c.Dist.Origin}
 	name := x.fileName(c.File.DistName.or(usual))
+	if slices.Contains([]string{".gz", ".tgz", ".zip"}, path.Ext(name.Value)) {
+		x.fail(name.Errorf("%s would get a second extension", name.Value).Hintf("leave it out of distName; distArchive.format chooses it"))
+	}
 	name.Value += "." + archive.Format
 	return Download{Name: name, Binaries: binaries, Archive: archive}, x.err
 }

@@ -30,6 +30,10 @@ func TestHabitsFromOtherToolsGetTheirMend(t *testing.T) {
 		"base: ./go.mod":               "write base: {dockerfile: ./go.mod}",
 		"volumes: ['/srv/data:/data']": "write only the path in the image",
 
+		"volumes: /a /b":             "write a list, as in volumes: [/a, /b]",
+		"ports: 80, 443":             "write a list, as in ports: [80, 443]",
+		"sign: {args: --key secret}": "write a list, as in args: [--flag, value]",
+
 		"files: [{from: 'web/**/*.html', to: /srv}]": "** does not reach into folders",
 
 		"build: {vars: {main.v: $VERSION}}":                     "$VERSION is not a substitution here\ndid you mean ${VERSION}?",
@@ -40,7 +44,7 @@ func TestHabitsFromOtherToolsGetTheirMend(t *testing.T) {
 		"build: {ldflags: \"-X 'main.v={{.Env.BUILD}}' -w\"}":   "{{.Env.BUILD}} is not a substitution",
 		"labels: {a: 'at ${{ github.sha }}'}":                   "${{ github.sha }} is not a substitution",
 		"labels: {a: 'is ${VERSION:-dev}'}":                     "${VERSION:-dev} is not a substitution",
-		"labels: {a: 'run $(cat ${VERISON})'}":                  "${VERISON} is not a substitution",
+		"labels: {a: 'run $(cat ${RELEASE})'}":                  "${RELEASE} is not a substitution",
 		"tag: v$VERSION":                                        "did you mean ${VERSION}?",
 		"floatingTags: ['{{.Major}}']":                          "did you mean ${MAJOR}?",
 		"registry: $REGISTRY":                                   "$REGISTRY is not a substitution",
@@ -54,12 +58,12 @@ func TestHabitsFromOtherToolsGetTheirMend(t *testing.T) {
 func TestTextThatOnlyLooksLikeAPlaceholderStays(t *testing.T) {
 	target := harness.Must(load(t, "", `
 build: {ldflags: "-r $ORIGIN/lib -X main.v=${VERSION}"}
-labels: {json: '{"a":{"v":"${VERSION}"}}', price: $5, run: "podman run -v $(pwd):/w $IMAGE", rule: "Host({{ .Name }})"}
+labels: {json: '{"a":{"v":"${VERSION}"}}', home: $HOME, run: "podman run -v $(pwd):/w $IMAGE", rule: "Host({{ .Name }})"}
 cmd: [sh, -c, "echo $VERSION ${HOME:-/}"]
 `))
 	got := strings.Join(append(Strings(target.Labels), target.Build.LDFlags.Value, target.Cmd[2]), "\n")
-	const want = `json={"a":{"v":"dev"}}
-price=$5
+	const want = `home=$HOME
+json={"a":{"v":"dev"}}
 rule=Host({{ .Name }})
 run=podman run -v $(pwd):/w $IMAGE
 -r $ORIGIN/lib -X main.v=dev
@@ -98,4 +102,10 @@ func TestSettingsInTheWrongPlaceAreNotPassedOver(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
+}
+
+func TestAnArchiveGetsOneExtension(t *testing.T) {
+	const text = "distName: app.tar.gz\ndistArchive: {}"
+	_, err := Compilation{Target: harness.Must(load(t, "", text)), GOOS: "linux"}.Downloads()
+	wantUsageError(t, text, err, "app.tar.gz would get a second extension")
 }

@@ -80,26 +80,44 @@ var (
 	linkerVariable = regexp.MustCompile(`-X[ =]\S+=$`)
 )
 
-// strict takes an unknown name for a mistake, and another tool's placeholder too
-// where it is a whole value or has one of our names. So $ORIGIN in an rpath stays.
-func (x *substituter) strict(t Text) Text {
-	for _, at := range anyPlaceholder.FindAllStringIndex(t.Value, -1) {
-		written := t.Value[at[0]:at[1]]
-		name := strings.Trim(written, "${}(). ")
+// label takes an unknown name for a mistake, and one of ours in another tool's
+// spelling too. Other placeholders stay, for whatever reads the label.
+func (x *substituter) label(t Text) Text {
+	for _, written := range anyPlaceholder.FindAllString(t.Value, -1) {
+		name := nameIn(written)
 		if _, ok := x.values[name]; ok && written == "${"+name+"}" || fromEnv.MatchString(written) {
 			continue
 		}
-		known := slices.Sorted(maps.Keys(x.values))
-		nearest := fault.Nearest(name, known)
-		hasOurName := name == nearest || strings.EqualFold(name, strings.ReplaceAll(nearest, "_", "")) // as in .ShortCommit
-		isWhole := written == t.Value || linkerVariable.MatchString(t.Value[:at[0]])
-		if strings.HasPrefix(written, "${") || hasOurName || isWhole {
-			x.fail(t.Errorf("%.80s is not a substitution here", written).
-				Hintf("did you mean ${%s}? There are only %s and env.NAME", nearest, strings.Join(known, ", ")))
+		isOurs := func(ours string) bool { // GoReleaser writes .ShortCommit
+			return name == ours || strings.EqualFold(name, strings.ReplaceAll(ours, "_", ""))
+		}
+		if strings.HasPrefix(written, "${") || slices.ContainsFunc(x.names(), isOurs) {
+			x.refuse(t, written)
 		}
 	}
 	return x.loose(t)
 }
+
+// strict also refuses any other tool's placeholder that is a whole value, or that
+// of a -X. So $ORIGIN in an rpath stays.
+func (x *substituter) strict(t Text) Text {
+	for _, at := range anyPlaceholder.FindAllStringIndex(t.Value, -1) {
+		written := t.Value[at[0]:at[1]]
+		if !placeholder.MatchString(written) && (written == t.Value || linkerVariable.MatchString(t.Value[:at[0]])) {
+			x.refuse(t, written)
+		}
+	}
+	return x.label(t)
+}
+
+func (x *substituter) refuse(t Text, written string) {
+	x.fail(t.Errorf("%.80s is not a substitution here", written).
+		Hintf("did you mean ${%s}? There are only %s and env.NAME", fault.Nearest(nameIn(written), x.names()), strings.Join(x.names(), ", ")))
+}
+
+func (x *substituter) names() []string { return slices.Sorted(maps.Keys(x.values)) }
+
+func nameIn(written string) string { return strings.Trim(written, "${}(). ") }
 
 // pairs returns m sorted by name, with f applied to each value.
 func (x *substituter) pairs(m TextMap, f func(Text) Text) []Pair {

@@ -112,7 +112,7 @@ func (i *Image) On(arch platform.Platform) (*Target, error) {
 		Ports:      x.ports(lists.Map(f.Ports, x.strict)),
 		Volumes:    Values(lists.Map(f.Volumes, x.volume)),
 		StopSignal: x.signal(f.StopSignal),
-		Labels:     x.pairs(f.Labels, x.strict),
+		Labels:     x.pairs(f.Labels, x.label),
 		Licenses:   x.absolute(f.Licenses).Value,
 	}
 	if f.Smoke != nil {
