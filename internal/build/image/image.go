@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -163,10 +162,12 @@ func (d *Draft) check(ctx context.Context, image *oci.Image) error {
 		}
 	}
 	err := check.Image(ctx, t.Platform, image, d.files)
-	cmdIsFlag := len(t.Cmd) > 0 && strings.HasPrefix(t.Cmd[0], "-")
-	if fault.CodeOf(err) == fault.Unfit && t.Entrypoint == nil && len(t.Binaries) == 1 && cmdIsFlag {
-		return fault.Unfit.Errorf("%w", err).
-			Hintf("with cmd given, the binary is not the entrypoint by default; add entrypoint: [%s]", t.Binaries[0].Path)
+	if !check.IsNotFound(err) || len(t.Binaries) != 1 {
+		return err
 	}
-	return err
+	failed, binary := fault.Unfit.Errorf("%w", err), t.Binaries[0].Path
+	if t.Entrypoint == nil {
+		return failed.Hintf("with cmd given, the binary is not the entrypoint by default; add entrypoint: [%s]", binary)
+	}
+	return failed.Hintf("the binary is at %s; start that, or move it with path under binaries", binary)
 }

@@ -152,6 +152,8 @@ func TestWhatCannotRunIsNotUploaded(t *testing.T) {
 		"files: [{from: helper, to: /usr/bin/helper}]":                      "app for arm64: /usr/bin/helper is built for amd64, not for arm64",
 		"entrypoint: [/usr/bin/app]":                                        `it starts "/usr/bin/app", which is not in the image`,
 		"cmd: [--verbose]":                                                  "add entrypoint: [/usr/local/bin/app]",
+		"cmd: [serve]":                                                      "add entrypoint: [/usr/local/bin/app]",
+		"entrypoint: [/app]":                                                "the binary is at /usr/local/bin/app",
 		"files: [{from: script, to: /run.sh}]\ncmd: /run.sh":                "needs the interpreter /bin/sh",
 		"files: [{from: data, to: /data}]\nentrypoint: /data":               "is not an executable file",
 		"files: [{from: data, to: /data, mode: '0755'}]\nentrypoint: /data": "neither a Linux executable nor a #! script",
