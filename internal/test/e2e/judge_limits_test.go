@@ -70,7 +70,7 @@ func TestInspectCountsTheHolesOfSparseFiles(t *testing.T) {
 func TestAuditRefusesInputPastTheLimits(t *testing.T) {
 	t.Parallel()
 	p := harness.NewProject(t)
-	laughs, images := "kind: Pod\na0: &a0 [x, x]\n", "kind: Pod\ncontainers:\n"
+	laughs, images := "kind: Pod\na0: &a0 {x: x, y: y}\n", "kind: Pod\ncontainers:\n"
 	for i := range 60 {
 		laughs += fmt.Sprintf("a%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
 	}
