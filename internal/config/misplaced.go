@@ -19,7 +19,7 @@ func checkMisplaced(root string, sources []source) error {
 	for _, pattern := range likelyPlaces {
 		names, _ := fs.Glob(os.DirFS(root), pattern)
 		for _, name := range names {
-			if !isAccountedFor(name, sources) && holdsOurKeys(root, name) {
+			if !isAccountedFor(name, sources) && holdsOurKeys(root, name) && !isLinkedTo(root, name) {
 				return fault.Usage.Errorf("%s holds an image's settings, but is not where they are read", name).
 					Hintf("move it to images/NAME/image.yaml, or to images/defaults.yaml for all images")
 			}
@@ -39,6 +39,18 @@ func isAccountedFor(name string, sources []source) bool {
 	}
 	return slices.ContainsFunc(sources, func(s source) bool {
 		return s.origin.File != "" && strings.HasPrefix(name, path.Dir(s.origin.File)+"/")
+	})
+}
+
+// isLinkedTo reports whether a file is read through a link, as one that several images share is.
+func isLinkedTo(root, name string) bool {
+	files := os.DirFS(root)
+	file, _ := fs.Stat(files, name)
+	links, _ := fs.Glob(files, "images/*/*")
+	defaults, _ := fs.Glob(files, "images/*")
+	return slices.ContainsFunc(append(links, defaults...), func(link string) bool {
+		target, err := fs.Stat(files, link)
+		return err == nil && link != name && os.SameFile(file, target)
 	})
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"io/fs"
 	"os"
 	"strings"
 	"testing"
@@ -101,6 +102,22 @@ func TestSettingsInTheWrongPlaceAreNotPassedOver(t *testing.T) {
 		if err := loadWith(name, ours); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+func TestImagesMayShareAFileThroughLinks(t *testing.T) {
+	root := t.TempDir()
+	link := &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("../shared.yaml")}
+	harness.Must(0, os.CopyFS(root, fstest.MapFS{
+		"go.mod":                {Data: []byte("module example.com/app\n")},
+		"main.go":               {Data: []byte("package main\n")},
+		"images/shared.yaml":    {Data: []byte("binaries: [.]\n")},
+		"images/web/image.yaml": link,
+		"images/api/image.yaml": link,
+	}))
+	p, err := Load(t.Context(), &Host{}, Options{Dir: root})
+	if err != nil || len(p.Images) != 2 {
+		t.Fatalf("got %v, %v; want two images", p, err)
 	}
 }
 
