@@ -2,6 +2,7 @@ package adopt
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -214,8 +215,8 @@ func (d *description) nameTags() {
 		d.keys.TagSuffix.Value = cmp.Or(suffix, strings.TrimPrefix(d.folder, d.name))
 		return
 	}
-	if repository, _ := dryrun.SplitRef(d.refs[0].Ref); movable && d.named()[repository+withVersion].File != "" {
-		d.doubtf(d.named()[repository+withVersion], "tag", "this names a version's tag, which nothing is seen to write; assumed only %s", main)
+	if !isRelease {
+		d.doubtVersionedMention(main)
 	}
 	if d.spell(main) != "${VERSION}" {
 		d.keys.Tag.Value = main
@@ -229,6 +230,16 @@ func (d *description) nameTags() {
 			d.keys.FloatingTags = append(d.keys.FloatingTags, text)
 		default:
 			d.keys.ExtraTags = append(d.keys.ExtraTags, text)
+		}
+	}
+}
+
+// doubtVersionedMention doubts an image with no version in its tags, if the pages name one of that name that has.
+func (d *description) doubtVersionedMention(tag string) {
+	for _, name := range slices.Sorted(maps.Keys(d.named())) {
+		if strings.HasSuffix(name, "/"+d.name+withVersion) {
+			d.doubtf(d.named()[name], "tag", "this names a version's tag, which nothing is seen to write; assumed only %s", tag)
+			return
 		}
 	}
 }

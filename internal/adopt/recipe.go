@@ -85,7 +85,7 @@ func (r *recipe) files() (names []string) {
 var (
 	notForRelease = regexp.MustCompile(`(?i)(^|[/._-])(hack|tests?|testing|e2e|examples?|samples?|docs?|site|dev|debug|` +
 		`devcontainer|tools?|` +
-		`lint|ci|fuzz|builder|bundle|windows|contrib|scripts|third_party|tilt|local|action)([/._-]|$)`)
+		`lint|ci|travis|fuzz|builder|bundle|windows|contrib|scripts|third_party|tilt|local|action)([/._-]|$)`)
 	anyFolder = regexp.MustCompile(`^(\.|build|docker|deploy|package|packaging|container|dockerfiles)$`)
 	notInName = regexp.MustCompile(`[^a-z0-9]+`)
 )

@@ -28,7 +28,7 @@ const maxPages = 2000
 var (
 	dockerfileName = regexp.MustCompile(`(?i)^(?:(?:docker|container)file(?:[._-](.+))?|(.+)\.(?:docker|container)file)$`)
 	pageName       = regexp.MustCompile(`\.(mdx?|rst|adoc|ya?ml)$`)
-	aboutThePast   = regexp.MustCompile(`(?i)change|release|history|migrat|upgrad|test|e2e|contribut|develop|^\.`)
+	aboutThePast   = regexp.MustCompile(`(?i)change|releases|release.?notes|history|migrat|upgrad|test|e2e|contribut|develop|^\.`)
 	imageYAML      = regexp.MustCompile(`^images/([^/]+)/(?i:image\.ya?ml)$`)
 )
 

@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/multimage-build/multimage/internal/adopt/dryrun"
 	"github.com/multimage-build/multimage/internal/adopt/fact"
 	"github.com/multimage-build/multimage/internal/config"
 )
@@ -58,10 +59,14 @@ func (d *description) chooseVersion(content config.File) {
 	}
 }
 
-// writtenStamp returns a version that a variable is given as plain text, or "".
+// writtenStamp returns a version that a variable is given as plain text, or "". Beside the release's own, it is something else's.
 func writtenStamp(vars config.TextMap) (written string) {
 	for name, value := range vars {
-		if strings.HasSuffix(strings.ToLower(name), "version") && !strings.Contains(value.Value, fact.Version) {
+		switch {
+		case !strings.HasSuffix(strings.ToLower(name), "version"):
+		case strings.Contains(value.Value, fact.Version):
+			return ""
+		default:
 			written = max(written, literalVersion.FindString(value.Value))
 		}
 	}
@@ -173,8 +178,9 @@ func (d *description) spellAll(n *yaml.Node, key, name string) (unknown bool) {
 		}
 		return true
 	}
-	if strings.HasPrefix(key, "base") && strings.Contains(n.Value, ":"+d.version) {
-		d.doubtf(at, key, "the base is built on %s, of the same release; assumed that this is published first", n.Value)
+	if isUnexpanded(key, n.Value) {
+		d.doubtf(at, key, "the release leaves a variable unexpanded in %s; left out", dryrun.Brief(name+" "+n.Value))
+		return true
 	}
 	isTag := strings.Contains(strings.ToLower(key), "tag")
 	if commit := anyCommit.FindString(n.Value); isTag && !slices.Contains([]int{0, 7, len(fact.Commit)}, len(commit)) {
@@ -198,6 +204,20 @@ func (d *description) spellAll(n *yaml.Node, key, name string) (unknown bool) {
 		return true
 	}
 	return false
+}
+
+var (
+	// likeOurs matches what image.yaml would take for a substitution, or for one that is misspelt.
+	likeOurs     = regexp.MustCompile(`\$\{.*\}|(?i)(\$\(?|\{\{[ .]*)(version|tag|commit|short_?commit|branch|date|day|arch|major|minor)\b`)
+	onlyVariable = regexp.MustCompile(`^(\$\w+|\$\(.*\)|\{\{.*\}\})$`)
+)
+
+// isUnexpanded reports whether a key's value has a variable of another tool, which image.yaml refuses there.
+func isUnexpanded(key, value string) bool {
+	if slices.Contains([]string{"entrypoint", "cmd", "env", "before"}, key) {
+		return false
+	}
+	return likeOurs.MatchString(strings.ReplaceAll(value, anyArch, "")) || key != "labels" && onlyVariable.MatchString(value)
 }
 
 // lastPublished returns the reference of the last release, as far as that can be told.

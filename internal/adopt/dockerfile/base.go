@@ -19,7 +19,7 @@ import (
 
 var (
 	parserDirective = regexp.MustCompile(`(?i)^#\s*(syntax|escape|check)\s*=`)
-	inStatic        = regexp.MustCompile(`^(/etc/ssl/certs(/ca-certificates\.crt)?|/usr/share/zoneinfo)$`)
+	inStatic        = regexp.MustCompile(`^(/etc/ssl/certs(/ca-certificates\.crt)?|/usr/share/zoneinfo|/tmp)$`)
 	numberedStage   = regexp.MustCompile(`(--from=|[=,]from=)(\d+)\b`)
 )
 
@@ -41,6 +41,9 @@ func (c *converter) readBase() {
 		c.referToBase(lineage[0])
 	}
 	for _, s := range c.stages {
+		if (needed[s] || s == lineage[0]) && strings.Contains(s.image, fact.Version) {
+			c.doubtf(s.from, "base", "the base is built on %s, of the same release; assumed that this is published first", s.image)
+		}
 		if needed[s] && c.replaced[s] && slices.ContainsFunc(s.steps, func(s *step) bool { return compilesGo(s) && !c.dropped[s] }) {
 			c.notef(s.from, "the base copies other files from this stage, so the engine compiles in it too. Take the compiling "+
 				"out of the base")
@@ -91,7 +94,7 @@ func compiles(c dryrun.Command) bool {
 }
 
 // staticWillDo reports whether the image is scratch, and needs an engine only to
-// copy certificates and time zones to their usual places.
+// copy certificates, time zones and /tmp to their usual places.
 func (c *converter) staticWillDo(steps []*step, copies map[*step]copying) bool {
 	return c.final.lineage()[0].image == config.BaseScratch && !slices.ContainsFunc(steps, func(s *step) bool {
 		cp, isCopy := asCopy(s.Command)
@@ -192,8 +195,9 @@ func (c *converter) baseContext(steps []*step) string {
 		}
 		for i, source := range cp.SourcePaths {
 			kept, inFinal := c.inBase[s]
-			name := path.Join(c.build.Context, source)
-			if (!inFinal || slices.Contains(kept, i)) && c.machine.NewDisk(nil).Glob(name) == nil && path.Base(name) != "go.sum" {
+			name := path.Join(c.build.Context, below("/", source))
+			isOptional := !inFinal && strings.HasSuffix(name, "*") || path.Base(name) == "go.sum"
+			if (!inFinal || slices.Contains(kept, i)) && c.machine.NewDisk(nil).Glob(name) == nil && !isOptional {
 				c.doubtf(s, "base", "the base copies %s, which is not in the project; assumed that it is made before mage runs",
 					c.machine.Rel(name))
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,7 +18,9 @@ import (
 var folderFlags = map[string]string{"npm": "--prefix", "yarn": "--cwd", "pnpm": "--dir", "bun": "--cwd"}
 
 var (
-	makesAssets = regexp.MustCompile(`^\S+( --?\S+)*( (ci|i|install|(run )?(build|compile|generate|export|prod\w*|release|dist)\S*)( .*)?)?$`)
+	// onlyChecks matches the scripts and commands of a package manager that make no asset.
+	onlyChecks   = regexp.MustCompile(`lint|test|check|format|audit|config|cache|version|publish|release|-g\b|--global`)
+	onlyInstalls = regexp.MustCompile(`^(--?\S+ *)*((ci|i|install|fetch)( .*)?)?$`)
 	// editsSource matches a step whose effect the compiler would not miss: a patch, or assets that register themselves.
 	editsSource = regexp.MustCompile(`^(patch|git apply|go get .*@v|go mod edit .*-replace)|^(perl|python3?|ed) .*\.go\b|` +
 		`^(\S*/|go run \S*)?` + packers)
@@ -29,13 +32,9 @@ const packers = `\b(pkger|packr2?|rice)\b`
 
 // explainSource accounts for the difference between the commit and the source that the release compiled.
 // The steps that came before the compiler matter only if there is one.
-func (c *converter) explainSource(ctx context.Context, p *fact.Program) {
-	s := c.readSource(ctx, p)
+func (c *converter) explainSource(ctx context.Context, p *fact.Program, s source) {
 	doubtf := func(at fact.Origin, key, format string, args ...any) {
 		c.doubts = append(c.doubts, fact.Doubtf(at, key, format, args...))
-	}
-	if s.needsCgo != "" && p.Env["CGO_ENABLED"] == "" && !c.compilerLacksC() {
-		doubtf(p.At, "build.env", "cgo is left to its default, and %s needs it; assumed off", s.needsCgo)
 	}
 	for _, name := range p.Edited {
 		if s.includes(path.Join(c.machine.Root, name)) {
@@ -53,18 +52,27 @@ func (c *converter) explainSource(ctx context.Context, p *fact.Program) {
 	if len(s.absent) == 0 {
 		return
 	}
-	folders := c.addBefore(steps)
+	made := c.addBefore(steps, s.absent)
 	for _, name := range s.absent {
-		isMadeThere := func(folder string) bool {
-			_, inside := dryrun.Below(folder, name)
-			return inside
-		}
-		if !slices.ContainsFunc(folders, isMadeThere) {
+		if !slices.ContainsFunc(made, func(folder string) bool { return c.mayMake(folder, name) }) {
 			doubtf(p.At, "before", "%s is compiled in and is not committed; assumed that it is made before the compiler runs",
 				c.machine.Rel(name))
 			return
 		}
 	}
+}
+
+// mayMake reports whether a path is in a folder that steps fill, or is named as the output in that folder's settings.
+func (c *converter) mayMake(folder, name string) bool {
+	name = strings.TrimSuffix(strings.TrimRight(name, "*"), "/")
+	if _, inside := dryrun.Below(folder, name); inside {
+		return true
+	}
+	relative, _ := filepath.Rel(folder, name)
+	return slices.ContainsFunc(slices.Concat(c.host.Glob(folder+"/package.json"), c.host.Glob(folder+"/*.config.*")), func(settings string) bool {
+		file, _ := c.host.Read(settings)
+		return strings.Contains(file.Text, filepath.ToSlash(relative))
+	})
 }
 
 // generated holds, for each common generator, a name such as it gives to its files.
@@ -102,14 +110,6 @@ func (c *converter) isChangedByGenerate(s source) bool {
 	return false
 }
 
-// compilerLacksC reports whether the programs are compiled on Alpine with no C compiler, where cgo is off.
-func (c *converter) compilerLacksC() bool {
-	isAlpine := func(s *stage) bool { return goBase.MatchString(s.image) && strings.Contains(s.image, "alpine") }
-	return slices.ContainsFunc(c.stages, isAlpine) && !installsC.MatchString(c.build.Dockerfile.Text)
-}
-
-var installsC = regexp.MustCompile(`gcc|g\+\+|clang|build-base|alpine-sdk`)
-
 // earlierSteps returns the unknown commands of the release, and of the stages that the image does not keep.
 func (c *converter) earlierSteps() []fact.Step {
 	steps := slices.Concat(c.build.Steps, c.exportSteps)
@@ -121,28 +121,48 @@ func (c *converter) earlierSteps() []fact.Step {
 	return steps
 }
 
-// addBefore carries over the steps that generate code or assets, and returns the folders that are known to get them.
-func (c *converter) addBefore(steps []fact.Step) (folders []string) {
-	var commands [][]string
+// addBefore carries over the steps that generate code or assets, or copy those to where some are absent.
+// It returns the folders that they fill.
+func (c *converter) addBefore(steps []fact.Step, absent []string) (folders []string) {
+	rel := c.machine.Rel
 	for _, step := range steps {
 		tool, line := path.Base(step.Args[0]), strings.Join(step.Args, " ")
-		dir := c.machine.Rel(step.Dir)
+		var command []string
 		switch {
-		case !c.machine.InRepository(step.Dir) || fact.Marker.MatchString(line):
-		case strings.HasPrefix(line, "go generate"):
-			commands = append(commands, slices.Concat([]string{"go", "-C", dir}, step.Args[1:]))
-		case folderFlags[tool] != "" && makesAssets.MatchString(line) && c.host.Exists(step.Dir+"/package.json"):
-			if slices.Contains(step.Args, "-g") || slices.Contains(step.Args, "--global") {
-				continue
+		case fact.Marker.MatchString(line):
+		case strings.HasPrefix(line, "go generate") && c.machine.InRepository(step.Dir):
+			command = slices.Concat([]string{"go", "-C", rel(step.Dir)}, step.Args[1:])
+		case tool == "cp" && len(step.Args) == 3 && step.Args[1] != step.Args[2]:
+			from, to := step.Args[1], step.Args[2]
+			isMade := slices.ContainsFunc(folders, func(folder string) bool { return c.mayMake(folder, from) })
+			if isMade && slices.ContainsFunc(absent, func(name string) bool { return c.mayMake(to, name) }) {
+				command, folders = []string{"cp", "-R", rel(from) + "/.", rel(to)}, append(folders, to)
 			}
-			commands = append(commands, slices.Concat([]string{tool, folderFlags[tool] + "=" + dir}, step.Args[1:]))
-			folders = append(folders, step.Dir)
+		case folderFlags[tool] != "" && !onlyChecks.MatchString(line):
+			dir, args := takeFolder(step)
+			if c.machine.InRepository(dir) && c.host.Exists(dir+"/package.json") {
+				command = slices.Concat([]string{tool, folderFlags[tool] + "=" + rel(dir)}, args)
+				if !onlyInstalls.MatchString(strings.Join(args, " ")) {
+					folders = append(folders, dir)
+				}
+			}
 		}
-	}
-	for _, command := range commands {
-		if words := Texts(command); !slices.ContainsFunc(c.file.Before, func(old []config.Text) bool { return slices.Equal(old, words) }) {
-			c.file.Before = append(c.file.Before, words)
+		isThere := func(old []config.Text) bool { return slices.Equal(old, Texts(command)) }
+		if command != nil && !slices.ContainsFunc(c.file.Before, isThere) {
+			c.file.Before = append(c.file.Before, Texts(command))
 		}
 	}
 	return folders
+}
+
+var folderFlag = regexp.MustCompile(`(^|\x00)(?:--prefix|--cwd|--dir|-C)[=\x00]([^\x00]+)`)
+
+// takeFolder returns where a package manager works, and its other arguments.
+func takeFolder(step fact.Step) (dir string, args []string) {
+	joined := strings.Join(step.Args[1:], "\x00")
+	dir = step.Dir
+	if match := folderFlag.FindStringSubmatch(joined); match != nil {
+		dir = path.Join(dir, match[2])
+	}
+	return dir, strings.FieldsFunc(folderFlag.ReplaceAllString(joined, ""), func(r rune) bool { return r == 0 })
 }

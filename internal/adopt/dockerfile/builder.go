@@ -37,8 +37,7 @@ func (c *converter) addBinary(s *step, cp *instructions.CopyCommand, file fact.F
 		c.notef(s, "its owner and mode are not carried over: a binary belongs to root, with mode 0755")
 	}
 	c.checkRelative(s, cp.DestPath)
-	c.takeSettings(file.Program)
-	c.programsTaken = append(c.programsTaken, file.Program)
+	c.programAt[to] = file.Program
 	for _, builder := range c.source(cp.From).lineage() {
 		c.replaced[builder] = true
 	}
@@ -66,8 +65,8 @@ func (c *converter) takeSettings(p *fact.Program) {
 	}
 	if first := c.compiled; first != nil {
 		firstFlags, _ := splitLinkerFlags(first.LDFlags)
-		if flags != firstFlags || !slices.Equal(p.Tags, first.Tags) || !slices.Equal(p.Flags, first.Flags) ||
-			(p.Env["CGO_ENABLED"] == "1") != (first.Env["CGO_ENABLED"] == "1") {
+		if effective(flags, p) != effective(firstFlags, first) || !slices.Equal(p.Tags, first.Tags) || !slices.Equal(p.Flags, first.Flags) ||
+			!maps.Equal(goSettings(p), goSettings(first)) {
 			doubtf("build", "%s has flags or tags of its own, and an image has one set; assumed those at %s", p.Name, first.At)
 		}
 		return
@@ -82,32 +81,33 @@ func (c *converter) takeSettings(p *fact.Program) {
 	if len(p.Flags) > 0 {
 		keys.Flags = Texts(p.Flags)
 	}
-	for name, value := range p.Env {
-		if strings.HasPrefix(name, "GO") || name == "CGO_ENABLED" && value == "1" {
-			keys.Env = with(keys.Env, name, value)
-		}
-	}
-	if p.Env["CGO_ENABLED"] == "1" || strings.Contains(flags, "external") {
+	keys.Env = goSettings(p)
+	if p.Env["CGO_ENABLED"] == "1" {
 		c.takeCompiler(p)
 	}
 }
 
-// takeCompiler carries over the C compiler. What an emulator or a builder's image provided is left to the user.
-func (c *converter) takeCompiler(p *fact.Program) {
-	var env config.TextMap
+var (
+	onlyStrips = regexp.MustCompile(`^-(s|w|buildid=)$`)
+	forCLinker = regexp.MustCompile(`--?extldflags[ =]('[^']*'|"[^"]*"|\S+)`)
+)
+
+// effective returns the linker's flags that change what a program does.
+func effective(flags string, p *fact.Program) string {
+	if p.Env["CGO_ENABLED"] != "1" {
+		flags = forCLinker.ReplaceAllString(flags, "")
+	}
+	return strings.Join(slices.DeleteFunc(strings.Fields(flags), onlyStrips.MatchString), " ")
+}
+
+// goSettings returns the go command's variables that differ from multimage's.
+func goSettings(p *fact.Program) (env config.TextMap) {
 	for name, value := range p.Env {
-		if !strings.HasPrefix(name, "GO") && name != "CGO_ENABLED" {
+		if strings.HasPrefix(name, "GO") && value != "off" && value != "none" || name == "CGO_ENABLED" && value == "1" {
 			env = with(env, name, value)
 		}
 	}
-	if env != nil {
-		c.file.Build.ArchEnv = map[string]map[string]config.Text{c.build.Arch: env}
-	}
-	hasCompiler := c.build.Arch == "amd64" || p.Env["CC"] != ""
-	if !hasCompiler || !slices.Contains(c.build.Programs, p) && !strings.Contains(p.LDFlags, "-static") {
-		c.doubts = append(c.doubts, fact.Doubtf(p.At, "build.archEnv",
-			"cgo needs a C compiler for each architecture, and its libraries; assumed that the machine has them"))
-	}
+	return env
 }
 
 var namesRelease = regexp.MustCompile(`(?i)\.\w*(version|commit|revision)$`)
@@ -118,19 +118,16 @@ func (c *converter) isLeftEmpty(p *fact.Program) bool {
 	return !slices.Contains(c.build.Programs, p) && !slices.Contains(slices.Collect(maps.Values(c.build.Args)), "")
 }
 
-// linkerWord matches as the go command splits: a quote counts only at the start of a word.
-var linkerWord = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
-
 // splitLinkerFlags takes each -X out of the linker's flags.
 func splitLinkerFlags(flags string) (rest string, vars map[string]string) {
-	words := linkerWord.FindAllString(strings.TrimPrefix(flags, "all="), -1)
+	words := dryrun.GoWord.FindAllString(strings.TrimPrefix(flags, "all="), -1)
 	vars = map[string]string{}
 	var kept []string
 	for i := 0; i < len(words); i++ {
-		setting, isVar := strings.CutPrefix(unquote(words[i]), "-X=")
+		setting, isVar := strings.CutPrefix(dryrun.Unquote(words[i]), "-X=")
 		if (words[i] == "-X" || words[i] == "--X") && i+1 < len(words) {
 			i++
-			setting, isVar = unquote(words[i]), true
+			setting, isVar = dryrun.Unquote(words[i]), true
 		}
 		if name, value, _ := strings.Cut(setting, "="); isVar {
 			vars[name] = value
@@ -141,14 +138,7 @@ func splitLinkerFlags(flags string) (rest string, vars map[string]string) {
 	return strings.Join(kept, " "), vars
 }
 
-func unquote(word string) string {
-	if len(word) > 1 && strings.ContainsAny(word[:1], `'"`) && word[len(word)-1] == word[0] {
-		return word[1 : len(word)-1]
-	}
-	return word
-}
-
-var harmless = regexp.MustCompile(`^(xx-.*|add(user|group)|(user|group)add|file|ldd|stat|du|df|tree|upx|strip|\w+sum|gimme|` +
+var harmless = regexp.MustCompile(`^(cp|xx-.*|add(user|group)|(user|group)add|file|ldd|stat|du|df|tree|upx|strip|\w+sum|gimme|` +
 	`whoami|hostname|` +
 	`golangci-lint|gofmt|staticcheck|printenv|ssh-keyscan|gcc|clang|dpkg.*|getcap|apt-\w+|unknown\d+marker)$`)
 

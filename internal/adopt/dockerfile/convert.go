@@ -48,15 +48,15 @@ type converter struct {
 	host    *dryrun.Disk // where the context is
 	final   *stage
 
-	replaced      map[*stage]bool // the image takes a Go program from it
-	programsTaken []*fact.Program // those in the image
-	compiled      *fact.Program   // what the build key comes from
-	inBase        map[*step][]int // steps that an engine runs, with the sources of a COPY
-	dropped       map[*step]bool  // builders' steps that the base does without
-	static        bool            // base: static has all that an engine would have added
-	exportSteps   []fact.Step     // of the builds whose output is in the context
-	shell         []string
-	workdirs      []*step
+	replaced    map[*stage]bool          // the image takes a Go program from it
+	programAt   map[string]*fact.Program // by its path in the image
+	compiled    *fact.Program            // what the build key comes from
+	inBase      map[*step][]int          // steps that an engine runs, with the sources of a COPY
+	dropped     map[*step]bool           // builders' steps that the base does without
+	static      bool                     // base: static has all that an engine would have added
+	exportSteps []fact.Step              // of the builds whose output is in the context
+	shell       []string
+	workdirs    []*step
 
 	file config.File
 	base string
@@ -74,8 +74,11 @@ func Convert(ctx context.Context, p Project, b *fact.Build) (*Result, error) {
 	if len(c.file.Binaries) > 0 && flattening.MatchString(b.Dockerfile.Text) {
 		return convertFlattened(ctx, p, *b)
 	}
-	for _, program := range c.programsTaken {
-		c.explainSource(ctx, program)
+	for _, binary := range c.file.Binaries {
+		program := c.programAt[binary.Path.Value]
+		source := c.readSource(ctx, program)
+		c.takeSettings(c.withCgo(program, source))
+		c.explainSource(ctx, program, source)
 	}
 	c.readBase()
 	c.explainDefaults()
@@ -93,6 +96,7 @@ func newConverter(p Project, b *fact.Build) (*converter, error) {
 	c := &converter{
 		dockerfile: d, project: p, machine: p.Machine, build: b, host: p.Machine.NewDisk(b.Files), final: d.stages[len(d.stages)-1],
 		shell: []string{"/bin/sh", "-c"}, replaced: map[*stage]bool{}, inBase: map[*step][]int{},
+		programAt: map[string]*fact.Program{},
 	}
 	if chosen := d.named(b.Target); chosen != nil {
 		c.final = chosen

@@ -15,6 +15,7 @@ import (
 	"github.com/moby/patternmatcher/ignorefile"
 
 	"github.com/multimage-build/multimage/internal/adopt/dryrun"
+	"github.com/multimage-build/multimage/internal/adopt/fact"
 	"github.com/multimage-build/multimage/internal/config"
 )
 
@@ -55,7 +56,7 @@ func (c *converter) readCopy(ctx context.Context, s *step, cp *instructions.Copy
 	rest.needsEngine = len(cp.SourceContents) > 0
 	disk, start := c.sourceOf(ctx, cp.From)
 	for i, source := range cp.SourcePaths {
-		pattern := path.Join(start, source)
+		pattern := path.Join(start, below("/", source))
 		if disk.Files[disk.Real(strings.TrimSuffix(pattern, "/*"))].Licenses && (cp.From == "" || c.hasSource(c.source(cp.From))) {
 			c.file.Licenses.Value = below(s.dir, cp.DestPath)
 			c.notef(s, "licenses gathers the licence files in place of go-licenses, in a folder for each module")
@@ -85,13 +86,13 @@ var systemFile = regexp.MustCompile(`^/(etc|lib\w*|usr/(lib\w*|share|local/go)|t
 // mayBeOurs reports whether what a stage has at name could be a program of the project that was not seen to be compiled.
 func (c *converter) mayBeOurs(builder *stage, name string) bool {
 	_, made := builder.disk.Files[builder.disk.Real(name)]
-	isCloned := slices.ContainsFunc(builder.foreign, func(command dryrun.Command) bool {
-		_, inside := dryrun.Below(command.Abs(command.Args[len(command.Args)-1]), name)
-		return command.Is("git", "clone") && inside
-	})
 	isSourceFolder := c.machine.NewDisk(nil).IsDir(builder.disk.Real(name))
-	isExplained := made || isCloned || isSourceFolder || systemFile.MatchString(name) || builder.installs(name)
-	return c.hasSource(builder) && !isExplained && !otherToolchain.MatchString(builder.lineage()[0].image)
+	if made || isSourceFolder || systemFile.MatchString(name) || builder.installs(name) || !c.hasSource(builder) {
+		return false
+	}
+	isProgram := func(file fact.File) bool { return file.Program != nil }
+	seenToCompile := slices.ContainsFunc(slices.Collect(maps.Values(builder.disk.Files)), isProgram)
+	return c.mainCalled(path.Base(name)) != "" || !seenToCompile && !otherToolchain.MatchString(builder.lineage()[0].image)
 }
 
 var otherToolchain = regexp.MustCompile(`(^|/)(node|bun|rust|python)([:@]|$)`)
@@ -135,7 +136,7 @@ func (c *converter) takePrograms(s *step, cp *instructions.CopyCommand, disk *dr
 	taken, others := false, false
 	for _, made := range slices.Sorted(maps.Keys(disk.Files)) {
 		file := disk.Files[made]
-		switch rest, inside := dryrun.Below(real, made); {
+		switch rest, inside := c.machine.Inside(real, made); {
 		case !inside || file.IsDir && file.Source == "" && len(disk.List(made)) > 0:
 		case file.Program == nil:
 			others = true
@@ -189,7 +190,7 @@ func (c *converter) addFiles(ctx context.Context, s *step, cp *instructions.Copy
 		if len(committed.Glob(full)) > 1 {
 			keys.To.Value = strings.TrimSuffix(keys.To.Value, "/") + "/"
 		}
-		keys.From.Value, keys.Exclude = file, nil
+		keys.From.Value, keys.Exclude = strings.ReplaceAll(file, "**", "*"), nil // COPY reads both alike
 		if excluded != nil {
 			keys.Exclude = Texts(excluded)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,12 +17,8 @@ type source struct {
 	packages []string // their folders
 	embedded []string // patterns
 	absent   []string // packages and embedded files that the commit lacks
-	needsCgo string   // a package that does not work without it, or ""
+	needsCgo bool     // a package does not work without it
 }
-
-// needsCgo matches the common packages that are bindings to C. Some compile without cgo, and fail only when they run.
-var needsCgo = regexp.MustCompile(`/go-sqlite3$|^gorm\.io/driver/sqlite$|/confluent-kafka-go|/go-nvml/|/gopacket/pcap$|/sdjournal$|` +
-	`/go-ceph/|^libvirt\.org/go/libvirt$`)
 
 // readSource follows a program's imports through its module.
 func (c *converter) readSource(ctx context.Context, p *fact.Program) (s source) {
@@ -43,12 +38,10 @@ func (c *converter) readSource(ctx context.Context, p *fact.Program) (s source) 
 			if folder := path.Join(filepath.ToSlash(moduleDir), rest); isOwn && !slices.Contains(s.packages, folder) {
 				s.packages = append(s.packages, folder)
 			}
-			if needsCgo.MatchString(imported) {
-				s.needsCgo = imported
-			}
+			s.needsCgo = s.needsCgo || bindsC.MatchString(imported)
 		}
 		if len(pkg.CgoFiles) > 0 && !slices.Contains(pkg.AllTags, "cgo") { // with that tag, it has files for both cases
-			s.needsCgo = dryrun.ImportPath(dir)
+			s.needsCgo = true
 		}
 		for _, pattern := range pkg.EmbedPatterns {
 			s.embedded = append(s.embedded, path.Join(dir, strings.TrimPrefix(pattern, "all:")))

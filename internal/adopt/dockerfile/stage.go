@@ -55,9 +55,13 @@ func (c *converter) sourceOf(ctx context.Context, from string) (*dryrun.Disk, st
 func (c *converter) followCopy(ctx context.Context, to *stage, s *step, cp *instructions.CopyCommand) {
 	disk, start := c.sourceOf(ctx, cp.From)
 	for _, source := range cp.SourcePaths {
-		pattern := path.Join(start, source)
+		pattern := path.Join(start, below("/", source))
 		if !fetchesOrUnpacks(s) {
 			c.findProgram(ctx, s, cp, disk, pattern)
+		}
+		if disk.Glob(pattern) == nil && c.source(cp.From) != nil { // what a step that is not known has made
+			place := dryrun.Place{Disk: to.disk, Dir: "/", At: c.at(s)}
+			to.foreign = append(to.foreign, dryrun.CopyOf(place, disk.Real(pattern), below(s.dir, cp.DestPath)))
 		}
 		for _, name := range disk.Glob(pattern) {
 			target := below(s.dir, cp.DestPath)
@@ -130,6 +134,10 @@ func (c *converter) findProgram(ctx context.Context, s *step, cp *instructions.C
 			return
 		}
 	}
+	if program := builder.unplaced(name); program != nil {
+		disk.Write(pattern, fact.File{Program: program})
+		return
+	}
 	main := c.mainCalled(name)
 	if main == "" && c.starts(destination(s, cp, name), name) && path.Ext(name) == "" {
 		if beside := path.Dir(c.name); slices.Contains(c.machine.Mains, beside) {
@@ -157,6 +165,22 @@ func (c *converter) findProgram(ctx context.Context, s *step, cp *instructions.C
 		return
 	}
 	disk.Write(pattern, fact.File{Program: &program})
+}
+
+// unplaced returns the only program of that name anywhere in a stage, or nil. The stage's base may choose the folder.
+func (s *stage) unplaced(name string) (found *fact.Program) {
+	if s == nil {
+		return nil
+	}
+	for at, file := range s.disk.Files {
+		if file.Program != nil && path.Base(at) == name {
+			if found != nil && found != file.Program {
+				return nil
+			}
+			found = file.Program
+		}
+	}
+	return found
 }
 
 // choose returns the last program of that name, for this architecture if there is one.

@@ -11,30 +11,36 @@ import (
 	"github.com/multimage-build/multimage/internal/adopt/fact"
 )
 
-// comparing is the command that is shown what a condition compares.
-const comparing = "#compare"
+// These commands are shown what a condition compares: that of an if with one branch, and any other.
+const guarding, comparing = "#guard", "#compare"
 
 // decidesTags matches the branch of an if that names or pushes an image.
-var decidesTags = regexp.MustCompile(`(?m)^[^#\n]*(:latest|=.?latest|--platform|(docker|podman|crane|skopeo) .*(tag|push|create|copy))`)
+var decidesTags = regexp.MustCompile(`(?m)^[^#\n]*(:latest|=.?latest|--platform|--push|(docker|podman|crane|skopeo) .*(tag|push|create|copy)|` +
+	`\b(make|ko|goreleaser) .*(push|publish|release|image|docker))`)
 
-// watchCondition makes an if that decides about tags show the values that it compares, before it does so.
+// watchCondition makes an if that decides about tags show the values that it compares. If that succeeds, the branch is taken.
 func watchCondition(clause *syntax.IfClause, script string) {
-	if len(clause.Cond) == 0 || !decidesTags.MatchString(script[clause.ThenPos.Offset():min(int(clause.FiPos.Offset()), len(script))]) {
+	if len(clause.Cond) != 1 || !decidesTags.MatchString(script[clause.ThenPos.Offset():min(int(clause.FiPos.Offset()), len(script))]) {
 		return
 	}
 	var compared []*syntax.Word
-	for _, statement := range clause.Cond {
-		syntax.Walk(statement, func(node syntax.Node) bool {
-			compared = append(compared, operands(node)...)
-			return true
-		})
+	syntax.Walk(clause.Cond[0], func(node syntax.Node) bool {
+		compared = append(compared, operands(node)...)
+		return true
+	})
+	if compared == nil || strings.Contains(script[clause.Pos().Offset():clause.ThenPos.Offset()], "$?") {
+		return
 	}
-	name := &syntax.Word{Parts: []syntax.WordPart{&syntax.Lit{Value: comparing, ValuePos: clause.Pos()}}}
-	shown := &syntax.Stmt{Cmd: &syntax.CallExpr{Args: append([]*syntax.Word{name}, compared...)}}
-	if compared != nil && !strings.Contains(script[clause.Pos().Offset():clause.ThenPos.Offset()], "$?") {
-		clause.Cond = slices.Insert(clause.Cond, 0, shown)
+	name := comparing
+	if clause.Else == nil && !leavesScript.MatchString(script[clause.ThenPos.Offset():min(int(clause.FiPos.Offset()), len(script))]) {
+		name = guarding
 	}
+	word := &syntax.Word{Parts: []syntax.WordPart{&syntax.Lit{Value: name, ValuePos: clause.Pos()}}}
+	shown := &syntax.Stmt{Cmd: &syntax.CallExpr{Args: append([]*syntax.Word{word}, compared...)}}
+	clause.Cond[0] = &syntax.Stmt{Cmd: &syntax.BinaryCmd{Op: syntax.OrStmt, X: shown, Y: clause.Cond[0]}}
 }
+
+var leavesScript = regexp.MustCompile(`\b(exit|return|continue)\b`)
 
 // operands returns the two sides of a test for equality, or nil for any other node.
 func operands(node syntax.Node) []*syntax.Word {
@@ -53,10 +59,20 @@ func operands(node syntax.Node) []*syntax.Word {
 	return nil
 }
 
-// doubtComparison records that a branch is chosen by a value that is not known. A test for emptiness needs no more than a marker.
-func (sh *interpreter) doubtComparison(ctx context.Context, values []string) {
+// takesBranch reports whether a branch is taken whatever its condition gives. That is so where a lone branch depends on
+// what a registry or git says, which is whether the release is new, or the newest. Any other unknown value is doubted,
+// except in a test for emptiness, which needs no more than a marker.
+func (sh *interpreter) takesBranch(ctx context.Context, name string, values []string) bool {
 	unknown, isUnknown := sh.Unknowns.In(strings.Join(values, " "))
-	if isUnknown && len(values) > 1 && !slices.Contains(values, "") && !slices.Contains(values, "x") {
-		sh.Gaps = append(sh.Gaps, fact.Doubtf(sh.placeOf(ctx).At, "tag", "what is published depends on %s; assumed that it equals nothing", unknown.What))
+	switch {
+	case !isUnknown || len(values) < 2 || slices.Contains(values, "") || slices.Contains(values, "x"):
+	case name == guarding && asksAboutReleases.MatchString(unknown.What):
+		return true
+	default:
+		sh.Gaps = append(sh.Gaps,
+			fact.Doubtf(sh.placeOf(ctx).At, "tag", "what is published depends on %s; assumed that it equals nothing", unknown.What))
 	}
+	return false
 }
+
+var asksAboutReleases = regexp.MustCompile("^`(curl|jq|gh|git|docker|crane|skopeo) ")

@@ -68,6 +68,12 @@ func (m *Machine) InRepository(name string) bool {
 	return inside
 }
 
+// Inside is Below for real paths. A container's folder, such as /tmp, does not hold the repository, wherever that is.
+func (m *Machine) Inside(dir, name string) (rest string, ok bool) {
+	rest, ok = Below(dir, name)
+	return rest, ok && m.InRepository(dir) == m.InRepository(name)
+}
+
 // Real returns the path that an absolute name has outside the container.
 func (d *Disk) Real(name string) string {
 	name = path.Clean(filepath.ToSlash(name))
@@ -183,7 +189,7 @@ func (d *Disk) MakeDir(name string) {
 func (d *Disk) Copy(source *Disk, from, to string) {
 	from = source.Real(from)
 	for name, file := range maps.Clone(source.Files) {
-		if rest, ok := Below(from, name); ok && (!file.IsDir || file.Licenses) {
+		if rest, ok := d.machine.Inside(from, name); ok && (!file.IsDir || file.Licenses) {
 			d.Write(path.Join(to, rest), file)
 		}
 	}

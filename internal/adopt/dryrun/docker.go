@@ -164,7 +164,7 @@ func (c *Call) ForPlatforms(b fact.Build, platforms []string) (builds []*fact.Bu
 		}
 		return nil
 	}
-	if len(platforms) == 0 {
+	if len(platforms) == 0 || len(platforms) == 1 && named("linux local")(platforms[0]) {
 		if arch, err := platform.Parse(cmp.Or(b.Args["TARGETARCH"], b.Args["GOARCH"], b.Args["ARCH"], c.Arch)); err == nil {
 			b.Arch = arch.Name
 		}

@@ -24,6 +24,7 @@ var (
 	}
 	// publishesImages lists the programs whose purpose that is.
 	publishesImages = named("apko dagger pack skaffold werf kaniko buildctl earthly depot")
+	variableName    = regexp.MustCompile(`^[A-Z][A-Z_]+$`)
 	asksToPublish   = regexp.MustCompile(`(?i)push|publish|release|deploy|image|docker|container|\bci\b|\ball\b`)
 )
 
@@ -31,6 +32,9 @@ var (
 func (c *Call) foreign(ctx context.Context) int {
 	if c.Disk.Files[c.Real(c.Args[0])].Program != nil {
 		return c.Println(c.Unknown())
+	}
+	if variableName.MatchString(c.Args[0]) { // $(NAME), which was meant for make
+		return 127
 	}
 	if c.asksForLatestRelease() {
 		return c.Println(c.latestRelease())
@@ -102,6 +106,11 @@ func (c *Call) ownCode() string {
 		}
 	}
 	return code.String()
+}
+
+// CopyOf returns the command that copies a folder which the dry run does not have. from is a real path.
+func CopyOf(p Place, from, to string) Command {
+	return Command{p, []string{"cp", strings.TrimSuffix(from, "/*"), p.Real(to)}}
 }
 
 // Steps returns commands as facts.

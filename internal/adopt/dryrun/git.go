@@ -3,6 +3,8 @@ package dryrun
 import (
 	"cmp"
 	"context"
+	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +36,9 @@ func (c *Call) git(ctx context.Context) int {
 	case "log", "show":
 		return c.gitLog(flags)
 	case "tag":
+		if slices.ContainsFunc(flags.Words, namesOtherRelease) {
+			return 0
+		}
 		if len(flags.Words) == 0 || flags.Has("l", "list", "points-at", "contains") {
 			return c.Println(c.Tag())
 		}
@@ -42,7 +47,10 @@ func (c *Call) git(ctx context.Context) int {
 		if flags.Has("r") {
 			return 0
 		}
-		return c.Println(fact.Branch)
+		if len(words) == 1 {
+			return c.Println("* " + c.head())
+		}
+		return c.Println(c.head())
 	case "config", "remote":
 		if c.Slug != "" && (slices.Contains(words, "remote.origin.url") || slices.Contains(words, "get-url")) {
 			return c.Println("https://github.com/" + c.Slug)
@@ -53,10 +61,34 @@ func (c *Call) git(ctx context.Context) int {
 		if flags.Has("o", "m", "others", "modified") || strings.Contains(strings.Join(words, " "), ".go") {
 			return 0
 		}
-	case "clone", "apply":
+	case "clone":
+		return c.clone(ctx, ParseFlags(words[1:], "b branch depth").Words)
+	case "apply":
 		return c.foreign(ctx)
 	}
 	return c.Println(c.Unknown())
+}
+
+// clone shows the project's own repository in another folder.
+func (c *Call) clone(ctx context.Context, words []string) int {
+	url := strings.TrimSuffix(append(words, "")[0], ".git")
+	if url != c.Top && (c.Slug == "" || !strings.HasSuffix(strings.ToLower(url), strings.ToLower(c.Slug))) {
+		return c.foreign(ctx)
+	}
+	if to := c.Abs(append(words, path.Base(url))[1]); to != c.Top {
+		c.Disk.Mount(c.Top, to)
+	}
+	return 0
+}
+
+// head returns the branch that is checked out.
+func (c *Call) head() string { return cmp.Or(c.CheckedOut, fact.Branch) }
+
+var wholeVersion = regexp.MustCompile(`\d+\.\d+\.\d+[\w.-]*$`)
+
+// namesOtherRelease reports whether a tag has a version from a file. A release that asks for it is about to make it.
+func namesOtherRelease(word string) bool {
+	return wholeVersion.MatchString(word) && !strings.Contains(word, fact.Version)
 }
 
 func (c *Call) describe(flags Flags) int {
@@ -89,10 +121,14 @@ func (c *Call) revParse(flags Flags) int {
 		return c.Println(c.Top)
 	case flags.Has("git-dir", "git-common-dir"):
 		return c.Println(c.Top + "/.git")
+	case slices.ContainsFunc(flags.Words, namesOtherRelease):
+		return 1
+	case flags.Has("is-shallow-repository"):
+		return c.Println("false")
 	case flags.Has("is-inside-work-tree"):
 		return c.Println("true")
 	case flags.Has("abbrev-ref", "symbolic-full-name"):
-		return c.Println(fact.Branch)
+		return c.Println(c.head())
 	case slices.ContainsFunc(flags.Words, func(word string) bool { return strings.HasPrefix(word, "origin/") }):
 		return c.Println(c.Unknown())
 	case flags.Has("short"):

@@ -12,6 +12,7 @@ import (
 	"github.com/multimage-build/multimage/internal/adopt/fact"
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 	"github.com/multimage-build/multimage/internal/sys/paths"
 )
 
@@ -31,7 +32,8 @@ func (c *Call) goCommand(ctx context.Context) int {
 	}
 	c.Dir = c.Abs(cmp.Or(outer.Last("C"), "."))
 	verb, args := outer.Words[0], outer.Words[1:]
-	flags := leadingFlags(append(strings.Fields(c.Env["GOFLAGS"]), args...), GoFlags+" f")
+	preset := lists.Map(GoWord.FindAllString(c.Env["GOFLAGS"], -1), Unquote)
+	flags := leadingFlags(append(preset, args...), GoFlags+" f")
 	switch verb {
 	case "build", "install":
 		c.compile(verb, flags)
@@ -143,7 +145,7 @@ func (c *Call) compile(verb string, flags Flags) {
 		if verb == "install" && strings.Contains(word, "@") { // somebody else's
 			c.Disk.Write(c.Abs(output+path.Base(majorVersion.ReplaceAllString(word, ""))), fact.File{})
 		}
-		for _, main := range c.MainPackages(c.Place, word, Split(flags.Last("tags"))...) {
+		for _, main := range c.MainPackages(c.Place, word, buildTags(flags)...) {
 			to := c.Abs(output)
 			name := c.ProgramName(main)
 			if path.Ext(word) == ".go" {
@@ -162,7 +164,7 @@ func (c *Call) compile(verb string, flags Flags) {
 }
 
 func (c *Call) program(main string, flags Flags) *fact.Program {
-	p := &fact.Program{Main: main, LDFlags: flags.Last("ldflags"), Tags: Split(flags.Last("tags")), Env: map[string]string{}, At: c.At}
+	p := &fact.Program{Main: main, LDFlags: flags.Last("ldflags"), Tags: buildTags(flags), Env: map[string]string{}, At: c.At}
 	p.Arch = ArchOf(c.Env["GOARCH"], c.Env["GOARM"], c.Env["GOAMD64"])
 	for _, flag := range flags.List {
 		isOurs := named("C o a v x p i mod modcacherw trimpath buildvcs installsuffix ldflags tags")(flag.Name)
@@ -184,6 +186,19 @@ func (c *Call) program(main string, flags Flags) *fact.Program {
 	slices.Sort(p.Edited)
 	return p
 }
+
+// GoWord matches as the go command splits GOFLAGS and -ldflags: a quote counts only at the start of a word.
+var GoWord = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
+
+// Unquote returns what a GoWord stands for.
+func Unquote(word string) string {
+	if len(word) > 1 && strings.ContainsAny(word[:1], `'"`) && word[len(word)-1] == word[0] {
+		return word[1 : len(word)-1]
+	}
+	return word
+}
+
+func buildTags(flags Flags) []string { return Split(strings.Trim(flags.Last("tags"), `"'`)) }
 
 // ArchOf returns the architecture that the go command's variables choose, or "".
 func ArchOf(goarch, goarm, goamd64 string) string {

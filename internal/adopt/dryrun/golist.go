@@ -38,13 +38,13 @@ func (c *Call) goList(flags Flags) int {
 			err = format.Execute(&line, struct {
 				ImportPath string
 				Module     listedModule
-			}{word, own})
+			}{word, c.moduleOf(file, own, word)})
 		case len(flags.Words) == 0:
 			err = format.Execute(&line, own)
 		case flags.Last("f") == "":
-			line.WriteString(word + " " + cmp.Or(requiredVersion(file, word), c.Unknown()))
+			line.WriteString(word + " " + c.moduleOf(file, own, word).Version)
 		default:
-			err = format.Execute(&line, listedModule{word, cmp.Or(requiredVersion(file, word), c.Unknown()), c.Unknown()})
+			err = format.Execute(&line, c.moduleOf(file, own, word))
 		}
 		if err != nil {
 			return c.Println(c.Unknown())
@@ -54,12 +54,17 @@ func (c *Call) goList(flags Flags) int {
 	return 0
 }
 
-// requiredVersion returns the version of a module that go.mod requires, or "".
-func requiredVersion(file *modfile.File, module string) string {
+// moduleOf returns the module that has a package, as far as go.mod says.
+func (c *Call) moduleOf(file *modfile.File, own listedModule, importPath string) listedModule {
+	found := listedModule{Version: c.Unknown(), GoVersion: c.Unknown()}
+	if _, inside := Below(own.Path, importPath); inside {
+		found = own
+	}
 	for _, required := range file.Require {
-		if required.Mod.Path == module {
-			return required.Mod.Version
+		if _, inside := Below(required.Mod.Path, importPath); inside && len(required.Mod.Path) > len(found.Path) {
+			found = listedModule{required.Mod.Path, required.Mod.Version, c.Unknown()}
 		}
 	}
-	return ""
+	found.Path = cmp.Or(found.Path, c.Unknown())
+	return found
 }

@@ -75,14 +75,19 @@ func (c *Call) grep() int {
 }
 
 var (
-	awkPrint = regexp.MustCompile(`^\s*(?:/(.*)/)?\s*\{\s*print\s*((?:\s*(?:\$\d+|\$NF|"[^"]*"|,))*)\s*;?\s*\}\s*$`)
-	awkTerm  = regexp.MustCompile(`\$\d+|\$NF|"[^"]*"|,`)
+	awkPrint      = regexp.MustCompile(`^\s*(?:/(.*)/)?\s*\{\s*print\s*((?:\s*(?:\$\d+|\$NF|"[^"]*"|,))*)\s*;?\s*\}\s*$`)
+	awkFirstField = regexp.MustCompile(`^\s*\$1\s*==\s*"([^"]*)"`)
+	awkTerm       = regexp.MustCompile(`\$\d+|\$NF|"[^"]*"|,`)
 )
 
 // awk follows a program that prints fields of the lines that match.
 func (c *Call) awk() int {
 	flags := shortFlags(c.Args[1:], "F v")
-	program := awkPrint.FindStringSubmatch(append(flags.Words, "")[0])
+	text := append(flags.Words, "")[0]
+	if first := awkFirstField.FindStringSubmatch(text); first != nil && !flags.Has("F") {
+		text = `/^\s*` + regexp.QuoteMeta(first[1]) + `(\s|$)/` + text[len(first[0]):]
+	}
+	program := awkPrint.FindStringSubmatch(text)
 	if program == nil {
 		return c.Println(c.Unknown())
 	}

@@ -19,10 +19,11 @@ import (
 type Machine struct {
 	fact.Repository
 	Record
-	Unknowns *fact.Unknowns
-	Mains    []string        // the folders of the project's main packages
-	Tools    map[string]Tool // commands that other packages answer
-	Host     []string        // the environment in which make is looked for
+	Unknowns   *fact.Unknowns
+	CheckedOut string          // the branch that a CI job runs on, or "" if that may be any
+	Mains      []string        // the folders of the project's main packages
+	Tools      map[string]Tool // commands that other packages answer
+	Host       []string        // the environment in which make is looked for
 
 	// The interpreter runs the parts of a pipeline at once. Everything here runs
 	// with the lock held, and lets go of it only while it waits for the interpreter.
@@ -36,6 +37,7 @@ type Machine struct {
 // A Record is what a machine has seen so far.
 type Record struct {
 	Images    []*fact.Image
+	NotLinux  []*fact.Image // those that jobs on other systems push
 	Programs  []*fact.Program
 	Tests     [][]string   // the arguments of each go test
 	Gaps      []fact.Doubt // what could not be followed

@@ -43,7 +43,7 @@ var (
 	steersMake = regexp.MustCompile(`^(SHELL|MAKE\w*|GNUMAKEFLAGS|MFLAGS|ENV|BASH_\w+|SHELLOPTS|PS4|LD_(PRELOAD|AUDIT|` +
 		`LIBRARY_PATH)|DYLD_\w+)$`)
 	traceLine  = regexp.MustCompile(`(?m)^(/.+?):(\d+): (?:update )?target '`)
-	makeFailed = regexp.MustCompile(`(?m)^(/.+?):(\d+): \*\*\* (.*)`)
+	makeFailed = regexp.MustCompile(`(?m)^(?:(/.+?):(\d+)|\S*make\S*): \*\*\* (.*)`)
 	makeWord   = regexp.MustCompile(`(?:\\.|\S)+`)
 	escaped    = regexp.MustCompile(`\\(.)`)
 )
@@ -88,12 +88,25 @@ func (c *Call) make(ctx context.Context) int {
 	if err == nil {
 		defer os.RemoveAll(scratch)
 		run := &makeRun{Call: c, place: p, scratch: scratch, answers: map[string]string{}}
+		gaps, made := c.Gaps, len(c.Images)+len(c.Programs)
 		err = run.start(ctx, names, flags.Words)
+		if made == len(c.Images)+len(c.Programs) && areAside(flags.Words) {
+			c.Gaps = gaps
+		}
 	}
 	if err != nil {
 		c.Gapf(p.At, "the makefile was not read, since %v; assumed that it has no part in the image", err)
 	}
 	return 0
+}
+
+var asideGoal = regexp.MustCompile(`(?i)(^|[-_./])(tests?|e2e|lint|verify|check|fmt|vet|docs?|helm|charts?|bundle|catalog|changelog|notes|` +
+	`packages|rpm|deb|sign|sbom|scan|clean)([-_./]|$)`)
+
+// areAside reports whether a make is asked only for what has no part in an image, so that it need not be understood.
+func areAside(words []string) bool {
+	goals := slices.DeleteFunc(slices.Clone(words), assignment.MatchString)
+	return len(goals) > 0 && !slices.ContainsFunc(goals, func(goal string) bool { return !asideGoal.MatchString(goal) })
 }
 
 func (r *makeRun) start(ctx context.Context, makefiles, words []string) error {
@@ -113,19 +126,22 @@ func (r *makeRun) start(ctx context.Context, makefiles, words []string) error {
 		return err
 	}
 	args := []string{"--always-make", "--keep-going", "--no-builtin-rules"}
+	shell := []string{"SHELL=" + stubShell + " " + r.scratch + "/stub"}
 	if !strings.HasPrefix(r.makeVersion, "GNU Make 3") {
 		args = append(args, "--trace")
+		shell = []string{"SHELL=" + stubShell, ".SHELLFLAGS=" + r.scratch + "/stub"} // under .ONESHELL, SHELL is one word
 	}
 	for _, name := range r.copyMakefiles(makefiles) {
 		args = append(args, "-f", name)
 	}
-	args = slices.Concat(args, []string{"--"}, r.arguments(words), []string{"MAKE=make", "SHELL=" + stubShell + " " + r.scratch + "/stub"})
+	args = slices.Concat(args, []string{"--"}, r.arguments(words), []string{"MAKE=make"}, shell)
 	env := Env{renamed("SHELL"): stubShell, "LC_ALL": "C"}
 	for name, value := range r.Env {
 		if !steersMake.MatchString(name) {
 			env[name] = disarm(value, r.scratch)
 		}
 	}
+	env["PWD"] = r.Dir
 	return r.converse(ctx, program, args, env)
 }
 
@@ -196,6 +212,9 @@ func (r *makeRun) converse(ctx context.Context, program string, args []string, e
 // readMessages finds, in what make itself printed, the rule that it has come to.
 func (r *makeRun) readMessages(said string) {
 	origin := func(match []string) fact.Origin {
+		if match[1] == "" || match[1] == r.scratch+"/prelude" {
+			return r.place.At
+		}
 		line, _ := strconv.Atoi(match[2])
 		return fact.Origin{File: r.Rel(r.place.Abs(strings.TrimPrefix(match[1], r.scratch))), Line: line}
 	}
@@ -203,7 +222,7 @@ func (r *makeRun) readMessages(said string) {
 		r.place.At = origin(match)
 	}
 	if match := makeFailed.FindStringSubmatch(said); match != nil {
-		r.Gapf(origin(match), "make stops here (%s); assumed that the rest has no part in the image", Brief(match[3]))
+		r.Gapf(origin(match), "make stops here (%s); assumed that the rest has no part in the image", Brief(strings.ReplaceAll(match[3], r.scratch, "")))
 	}
 }
 

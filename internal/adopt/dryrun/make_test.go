@@ -39,6 +39,9 @@ var effects = map[string]string{
 	"shell's flags":    ".SHELLFLAGS := -c true; ./tool;\nX := $(shell true)\n",
 	"included":         "include inner.mk\n",
 	"evaluated":        "$(eval override SHELL := /bin/sh)\nX := $(shell ./tool)\n",
+	"computed flags":   "S := .SHELL\noverride $(S)FLAGS := -c\nX := $(shell ./tool)\n",
+	"one shell":        ".ONESHELL:\nall::\n\t+./tool\n",
+	"posix":            ".POSIX:\nall::\n\t+./tool\n",
 	"computed name":    "S := SH\noverride $(S)ELL := /bin/sh\nX := $(shell ./tool)\n",
 }
 
@@ -70,6 +73,7 @@ func TestWhatCannotBeFollowedIsAGap(t *testing.T) {
 	for text, want := range map[string]string{
 		"all:\n    spaces\n":                              "Makefile:2",
 		"include absent.mk\nall:\n":                       "absent.mk is included",
+		"all:\n\t$(MAKE) push\n":                          "no rule for push",
 		"all:\n\t$(MAKE)\n":                               "without end",
 		"all:\n\twhile true; do :; done; docker push app": "does not come to an end",
 		"all:\n\tif then docker push app\n":               "cannot be read",
@@ -104,6 +108,7 @@ func TestFiltersAgreeWithTheRealOnes(t *testing.T) {
 		`grep Version version.go | awk '{ print $4 }' | tr -d '"'`, `grep -oE '[0-9.]+' version.go | head -1`,
 		`printf 'b\na\nb\n' | sort -u`,
 		`basename /a/b.go .go`, `dirname a/b/`, `echo a b | xargs -n 1 echo x`, `tail -n1 version.go`,
+		`awk '$1 == "package" {print $2}' version.go`,
 	} {
 		want := harness.Must(proc.Output(t.Context(), proc.Command(t.Context(), m.Root, m.Host, "sh", "-c", line)))
 		if got := m.Line(t.Context(), m.NewPlace(fact.Origin{}), line); strings.TrimSpace(got) != strings.TrimSpace(want) {

@@ -44,8 +44,12 @@ func disarm(text, scratch string) string {
 	return includeLine.ReplaceAllString(text, "include $$(shell $$(project-include) $1 $2)")
 }
 
-// prelude defines what disarm puts in.
-const prelude = "project-shell := \\#shell\nproject-include := \\#include\n"
+// prelude defines what disarm puts in. Its rule is for the prerequisites that only
+// the real release has, without which make would pass over what needs them.
+const prelude = `project-shell := \#shell
+project-include := \#include
+.DEFAULT: ; $(if $(filter $@,$(MAKECMDGOALS)),$(error there is no rule for $@))
+`
 
 // copyMakefiles returns the prelude, and the copy of each file. The prelude has an empty
 // rule for the copies, so that a rule for any target is not used to remake them.

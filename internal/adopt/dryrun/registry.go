@@ -184,7 +184,7 @@ func (c *Call) registryTool(name string) int {
 		for _, tag := range Split(flags.Last("tags")) {
 			c.Join(repository+":"+tag, parts, true)
 		}
-	case len(words) >= 3 && named("copy cp")(words[len(words)-3]):
+	case len(words) >= 3 && named("copy cp push")(words[len(words)-3]):
 		c.copyImage(words[len(words)-2], words[len(words)-1], true)
 	case len(words) == 3 && words[0] == "tag":
 		repository, _ := SplitRef(words[1])

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
@@ -14,6 +15,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/multimage-build/multimage/internal/adopt/fact"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // These end a script that waits for something, or calls itself.
@@ -22,6 +24,12 @@ const (
 	maxRepeats = 2_000   // of one command of a script
 	maxDepth   = 24      // of scripts and makes inside each other
 )
+
+// The interpreter would split the quoted part of ${X:+-flag "$X"}. It gets quotes
+// of its own, and a mark by which it is taken out again if it is empty.
+var optionalFlag = regexp.MustCompile(`[ \t]\$\{(\w+):\+(-[^"{}\n]*)"([^"\n]*)"\}`)
+
+const wordStart = "\x01"
 
 var errEndless = errors.New("it does not come to an end")
 
@@ -47,6 +55,7 @@ func (c *Call) shell(ctx context.Context, p Place, s script) int {
 	if len(s.args) > 0 {
 		name, s.args = s.args[0], s.args[1:]
 	}
+	s.text = optionalFlag.ReplaceAllString(s.text, ` $${$1:+$2}"`+wordStart+`$${$1:+$3}"`)
 	file, err := syntax.NewParser().Parse(strings.NewReader(s.text), name)
 	if err != nil {
 		c.scriptGapf(p.At, s, "a script cannot be read (%v); assumed that it does nothing to the image", err)
@@ -110,6 +119,8 @@ func (sh *interpreter) call(ctx context.Context, args []string) ([]string, error
 	if sh.calls > maxCalls || sh.repeats[at] > maxRepeats {
 		return nil, errEndless
 	}
+	args = slices.DeleteFunc(args, func(word string) bool { return word == wordStart && args[0] != word })
+	args = lists.Map(args, func(word string) string { return strings.ReplaceAll(word, wordStart, "") })
 	last := args[len(args)-1]
 	switch args[0] {
 	case "set":
@@ -127,9 +138,8 @@ func (sh *interpreter) call(ctx context.Context, args []string) ([]string, error
 		if slices.Contains(args, "-v") {
 			return []string{"which", last}, nil
 		}
-	case comparing:
-		sh.doubtComparison(ctx, args[1:])
-		return []string{"true"}, nil
+	case guarding, comparing:
+		return []string{strconv.FormatBool(sh.takesBranch(ctx, args[0], args[1:]))}, nil
 	case "pwd":
 		return args[:1], nil
 	case "cd", "pushd":

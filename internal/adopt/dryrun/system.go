@@ -42,6 +42,11 @@ func (c *Call) editFiles(ctx context.Context, name string) int {
 			if c.Disk.IsDir(to) || strings.HasSuffix(last, "/") || CommonFolder.MatchString(to) {
 				to = path.Join(to, path.Base(from))
 			}
+			if !c.Disk.Exists(c.Abs(from)) && path.Base(from) == "*" {
+				c.Foreign = append(c.Foreign, CopyOf(c.Place, c.Real(from), c.Abs(last)))
+			} else if !c.Disk.Exists(c.Abs(from)) {
+				c.Foreign = append(c.Foreign, CopyOf(c.Place, c.Real(from), to))
+			}
 			c.Disk.Copy(c.Disk, c.Abs(from), to)
 		}
 	}

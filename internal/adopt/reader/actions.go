@@ -97,20 +97,23 @@ func (j job) runAction(ctx context.Context, spec node) value {
 	return value{open: true}
 }
 
-func inputVariable(input string) string {
-	return "INPUT_" + strings.ToUpper(strings.ReplaceAll(input, "-", "_"))
-}
-
 func (j *job) runKnown(ctx context.Context, name string, in inputs) value {
-	p := j.place
-	p.Env = p.Env.With("INPUT_GIT_TAG="+j.Tag(), "INPUT_SEMVER="+fact.Version)
+	given := dryrun.Env{}
 	for input := range in.fields {
-		p.Env[inputVariable(input)] = strings.Join(in.lines(input), "\n")
+		given[input] = strings.Join(in.lines(input), "\n")
 	}
-	printed := j.Line(ctx, p, knownActions()[name])
-	outputs := object(dryrun.Env{}.With(strings.Split(printed, "\n")...))
+	outputs := object(followKnown(ctx, j.Machine, j.place, name, given))
 	outputs.open = true
 	return outputs
+}
+
+// followKnown follows the script that known.yaml has for a name, and returns its outputs.
+func followKnown(ctx context.Context, m *dryrun.Machine, p dryrun.Place, name string, inputs dryrun.Env) dryrun.Env {
+	p.Env = p.Env.With("INPUT_GIT_TAG="+m.Tag(), "INPUT_SEMVER="+fact.Version)
+	for input, text := range inputs {
+		p.Env["INPUT_"+strings.ToUpper(strings.ReplaceAll(input, "-", "_"))] = text
+	}
+	return dryrun.Env{}.With(strings.Split(m.Line(ctx, p, knownActions()[name]), "\n")...)
 }
 
 // dockerBuilder follows Docker's reusable workflows, which join its metadata action to a build or to Bake.

@@ -43,7 +43,9 @@ func bake(ctx context.Context, c *dryrun.Call) int {
 	}
 	b := bakery{call: c, targets: map[string]bakeTarget{}, groups: map[string][]string{}}
 	if err := b.read(line); err != nil {
-		c.Opaquef(c.At, "Bake's files are not read, since %v", err)
+		if line.Has("push") || line.All("f", "file") != nil && !line.Has("load") {
+			c.Opaquef(c.At, "Bake's files are not read, since %v", err)
+		}
 		return 0
 	}
 	names := line.Words

@@ -73,10 +73,7 @@ func (p *pipeline) circleText(in circleScope, n node) node {
 // circleCall follows a job or a command. One that the file does not define is built in, or an orb's.
 func (p *pipeline) circleCall(ctx context.Context, outer circleScope, call pair, definition node) {
 	if !definition.exists() || outer.depth > maxNesting {
-		isOrbs := strings.Contains(call.name, "/") && !aboutOthers.MatchString(call.name)
-		if isOrbs && (publishing.MatchString(call.name) || releasing.MatchString(call.name)) {
-			p.Opaquef(call.origin(), "the orb's %s is not read", call.name)
-		}
+		p.circleOrb(ctx, outer, call)
 		return
 	}
 	in := circleScope{place: outer.place, parameters: dryrun.Env{}, depth: outer.depth + 1}
@@ -92,6 +89,22 @@ func (p *pipeline) circleCall(ctx context.Context, outer circleScope, call pair,
 	}
 	for _, run := range circleMatrix(in, call.at("matrix", "parameters")) {
 		p.circleSteps(ctx, run, definition.at("steps"))
+	}
+}
+
+func (p *pipeline) circleOrb(ctx context.Context, in circleScope, call pair) {
+	alias, part, isOrbs := strings.Cut(call.name, "/")
+	orb, _, _ := strings.Cut(p.file.at("orbs", alias).text(), "@")
+	in.place.At = call.origin()
+	switch {
+	case knownActions()[orb+"/"+part] != "":
+		given := dryrun.Env{}
+		for _, parameter := range call.pairs() {
+			given[parameter.name] = p.circleText(in, parameter.node).text()
+		}
+		followKnown(ctx, p.Machine, in.place, orb+"/"+part, given)
+	case isOrbs && !aboutOthers.MatchString(part) && (publishing.MatchString(call.name) || releasing.MatchString(part)):
+		p.Opaquef(call.origin(), "the orb's %s is not read", call.name)
 	}
 }
 

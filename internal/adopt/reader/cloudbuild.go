@@ -12,7 +12,10 @@ import (
 	"github.com/multimage-build/multimage/internal/adopt/fact"
 )
 
-var substitution = regexp.MustCompile(`\$\$|\$\{\w+\}|\$\w+`)
+var (
+	substitution     = regexp.MustCompile(`\$\$|\$\{\w+\}|\$\w+`)
+	substitutionName = regexp.MustCompile(`\$\{?(\w+)`)
+)
 
 // readCloudBuilds follows the cloudbuild.yaml at the root, and those beside Dockerfiles.
 func readCloudBuilds(ctx context.Context, m *dryrun.Machine, folders []string) {
@@ -24,7 +27,7 @@ func readCloudBuilds(ctx context.Context, m *dryrun.Machine, folders []string) {
 		p := m.NewPlace(fact.Origin{File: name})
 		p.Disk.Mount(m.Root, "/workspace")
 		file := load(m, p, name)
-		fill := substituter(m, file)
+		fill := substituter(ctx, m, file)
 		for _, step := range file.at("steps").items() {
 			p := p
 			p.At, p.Dir = step.origin(), p.Abs(cmp.Or(step.at("dir").text(), "."))
@@ -56,10 +59,19 @@ func isProgram(word string) bool {
 
 // substituter returns what replaces a file's substitutions in a list. Those of a
 // trigger have the values that Cloud Build, or Prow's image builder, gives them.
-func substituter(m *dryrun.Machine, file node) func(node) []string {
+func substituter(ctx context.Context, m *dryrun.Machine, file node) func(node) []string {
 	given := map[string]string{
 		"TAG_NAME": m.Tag(), "REF_NAME": m.Tag(), "BRANCH_NAME": fact.Branch, "COMMIT_SHA": fact.Commit, "REVISION_ID": fact.Commit,
 		"SHORT_SHA": fact.Commit[:7], "_PULL_BASE_REF": m.Tag(), "_PULL_BASE_SHA": fact.Commit, "_GIT_TAG": "v" + fact.Day + "-" + m.Tag(),
+	}
+	for _, declared := range file.at("substitutions").pairs() {
+		if text := declared.text(); strings.Contains(text, "${") && given[declared.name] == "" { // as bash would expand it
+			p := m.NewPlace(declared.origin())
+			for _, match := range substitutionName.FindAllStringSubmatch(text, -1) {
+				p.Env[match[1]] = cmp.Or(given[match[1]], file.at("substitutions", match[1]).text(), m.Unknowns.Mark("$"+match[1], p.At))
+			}
+			given[declared.name] = strings.TrimSpace(m.Line(ctx, p, `echo "`+text+`"`))
+		}
 	}
 	return func(list node) []string {
 		texts := list.texts()

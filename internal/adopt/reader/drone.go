@@ -50,14 +50,15 @@ func (p *pipeline) droneStep(ctx context.Context, place dryrun.Place, step node)
 	case step.at("commands").exists():
 		p.runLines(ctx, place, step.at("commands"))
 	case dockerPlugin.MatchString(image):
+		settings := dryrun.Env{}
 		for _, setting := range step.at("settings").or(step).pairs() {
 			var texts []string
 			for _, item := range setting.items() {
 				texts = append(texts, p.expand(ctx, place, item))
 			}
-			place.Env = place.Env.With(inputVariable(setting.name) + "=" + strings.Join(texts, ","))
+			settings[setting.name] = strings.Join(texts, ",")
 		}
-		p.Line(ctx, place, knownActions()["plugins/docker"])
+		followKnown(ctx, p.Machine, place, "plugins/docker", settings)
 	case publishing.MatchString(image) && !aboutOthers.MatchString(image) || strings.Contains(image, "manifest"):
 		p.Opaquef(place.At, "the plugin %s is not read", image)
 	}

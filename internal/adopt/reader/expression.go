@@ -134,12 +134,15 @@ func (e *expression) comparison() value {
 	if !equal && !e.accept("!=") {
 		return left
 	}
+	isFalse := len(e.tokens) > 0 && e.tokens[0] == "false"
 	right := e.operand()
 	switch {
 	case left.isUnknown():
 		return left
 	case right.isUnknown():
 		return right
+	case isFalse && left.text == "": // both are 0 as numbers
+		return truth(equal)
 	}
 	return truth(strings.EqualFold(left.text, right.text) == equal)
 }
@@ -195,7 +198,7 @@ func (e *expression) index(v value, written string) value {
 		if name == "0" && len(v.items) > 0 {
 			field, listed = v.items[0], true
 		}
-		missing = missing || !listed && (v.open || v.isUnknown())
+		missing = missing || !listed && (v.open || v.isUnknown() || fact.Marker.MatchString(name))
 		v = field
 	}
 }

@@ -62,7 +62,9 @@ func goreleaser(ctx context.Context, c *dryrun.Call) int {
 		r.builds = []node{{file: cmp.Or(r.file.file, c.At.File)}}
 	}
 	for _, build := range r.builds {
-		r.compile(ctx, build)
+		if ids := dryrun.Split(flags.All("id")...); len(ids) == 0 || slices.Contains(ids, r.idOf(build)) {
+			r.compile(ctx, build)
+		}
 	}
 	if verb == "release" && !strings.Contains(skipped, "docker") {
 		r.buildImages(ctx)
@@ -144,6 +146,9 @@ func (r *releaser) compile(ctx context.Context, build node) {
 		t.env = t.env.With("GOOS=linux", "GOARCH="+arch, "GO"+strings.ToUpper(arch)+"="+level)
 		b := binary{id: r.idOf(build), name: t.each(build.at("binary"), "{{.ProjectName}}")[0], arch: dryrun.ArchOf(arch, level, level)}
 		b.path = r.call.Abs(path.Join("dist", strings.TrimSuffix(b.id+"_linux_"+arch+"_"+level, "_"), b.name))
+		if r.fill(build.at("no_unique_dist_dir").or(r.file.at("no_unique_dist_dir"))) == "true" {
+			b.path = r.call.Abs(path.Join("dist", b.name))
+		}
 		t = t.with("Binary", b.name)
 		p := t.placeAt(setting("ldflags").or(build))
 		p.Dir = p.Abs(cmp.Or(build.at("dir").text(), "."))

@@ -2,28 +2,36 @@ package reader
 
 import (
 	"context"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/adopt/dryrun"
 )
 
 var (
-	jqPath   = regexp.MustCompile(`^\.(\w*)(\[0?\])?$`)
+	jqPath   = regexp.MustCompile(`^\.([\w.]*)(\[0?\])?$`)
 	jqPrefix = regexp.MustCompile(`^"([^"\\]*)" *\+ *\.$`)
 	jqSelect = regexp.MustCompile(`^select\((startswith|contains)\("([^"\\]*)"\)\)$`)
 	jqJoin   = regexp.MustCompile(`^join\("([^"\\]*)"\)$`)
 	jqMap    = regexp.MustCompile(`^map\((.*)\)$`)
 )
 
-// jq follows the programs with which a job turns a list of tags into flags. Any other prints a marker.
+// jq follows the programs, of jq or yq, that read a value or turn a list of tags into flags. Any other prints a marker.
 func jq(_ context.Context, c *dryrun.Call) int {
 	line := dryrun.ParseFlags(c.Args[1:], "")
-	raw := line.Has("r", "cr", "rc", "raw-output")
-	if len(line.Words) != 1 || !raw {
+	isYQ := strings.HasPrefix(path.Base(c.Args[0]), "yq")
+	line.Words = slices.DeleteFunc(line.Words, func(word string) bool { return isYQ && (word == "e" || word == "eval") })
+	raw := line.Has("r", "cr", "rc", "raw-output") || isYQ && line.List == nil
+	if len(line.Words) == 0 || len(line.Words) > 2 || !raw {
 		return c.Println(c.Unknown())
 	}
-	input, ok := parseJSON(c.Input())
+	file, _ := c.Disk.Read(c.Abs(line.Words[len(line.Words)-1]))
+	if len(line.Words) == 1 {
+		file.Text = c.Input()
+	}
+	input, ok := parseJSON(file.Text)
 	if !ok || input.isUnknown() {
 		return c.Println(c.Unknown())
 	}
@@ -77,8 +85,8 @@ func jqStages(program string) (stages []string) {
 
 func jqApply(stage string, v value) ([]value, bool) {
 	if match := jqPath.FindStringSubmatch(stage); match != nil {
-		if match[1] != "" {
-			v = v.fields[strings.ToLower(match[1])]
+		for _, name := range strings.Fields(strings.ReplaceAll(match[1], ".", " ")) {
+			v = v.fields[strings.ToLower(name)]
 		}
 		switch match[2] {
 		case "[]":

@@ -2,6 +2,10 @@
 # INPUT_NAME, and each line that is printed as NAME=VALUE is an output.
 # The release is in INPUT_GIT_TAG and INPUT_SEMVER. A key is one or more names, in lower case.
 
+actions/checkout: test "${INPUT_REPOSITORY:-$GITHUB_REPOSITORY}" = "$GITHUB_REPOSITORY" && git clone "$GITHUB_WORKSPACE" "${INPUT_PATH:-.}"
+nick-fields/retry nick-invision/retry wandalen/wretry.action: bash -c "$INPUT_COMMAND" >/dev/null
+magefile/mage-action: test "$INPUT_INSTALL_ONLY" = true || eval mage $INPUT_ARGS >/dev/null
+aws-actions/amazon-ecr-login: test "$INPUT_REGISTRY_TYPE" = public && echo registry=public.ecr.aws
 docker/login-action: docker login "$INPUT_REGISTRY"
 
 docker/setup-buildx-action: test -z "$INPUT_PLATFORMS" || echo "platforms=$INPUT_PLATFORMS"
@@ -44,19 +48,31 @@ docker/build-push-action@v1: |
   for arg in ${INPUT_BUILD_ARGS//,/ }; do args+=(--build-arg "$arg"); done
   docker build "${args[@]}" --file="$INPUT_DOCKERFILE" --target="$INPUT_TARGET" --push="${INPUT_PUSH:-true}" "${INPUT_PATH:-.}"
 
+akhilerm/tag-push-action: for tag in ${INPUT_DST//,/ }; do crane copy "$INPUT_SRC" "$tag"; done
+noelware/docker-manifest-action: |
+  for tag in ${INPUT_TAGS//,/ }; do docker buildx imagetools create --tag "$tag" ${INPUT_INPUTS//,/ }; done
+  test -n "$INPUT_TAGS" && exit
+  for tag in ${INPUT_INPUTS//,/ } ${INPUT_BASE_IMAGE//,/ }; do
+    docker buildx imagetools create --tag "$tag" ${INPUT_IMAGES//,/ } ${INPUT_EXTRA_IMAGES//,/ }
+  done
 int128/docker-manifest-create-action: |
   for tag in $INPUT_TAGS; do docker buildx imagetools create --tag "$tag" $INPUT_SOURCES; done
 
-# promu's companion, which leaves the images to the project's Makefile.
-prometheus/promci/publish_release prometheus/promci/actions/publish_release: |
+# promu's companions, which leave the images to the project's Makefile.
+# The last is an orb's job, whose passwords are the project's settings.
+? prometheus/promci/publish_release prometheus/promci/actions/publish_release ./.github/promci/actions/publish_release
+  prometheus/prometheus/publish_release
+: |
   promu -c "${INPUT_PROMU_CONFIG:-.promu.yml}" crossbuild
+  test -z "$INPUT_CONTAINER_IMAGE_NAME" || export DOCKER_IMAGE_NAME=$INPUT_CONTAINER_IMAGE_NAME
+  test -z "$INPUT_DOCKERFILE_PATH" || export DOCKERFILE_PATH=$INPUT_DOCKERFILE_PATH
   publish() {
-    test -n "$3" && test -n "$2" || return
-    make docker docker-publish docker-manifest docker-tag-latest DOCKER_REPO="$1/$2" DOCKER_IMAGE_TAG="$GITHUB_REF_NAME"
+    test -n "$2" && test -n "$3" || return
+    make docker docker-publish docker-manifest docker-tag-latest DOCKER_REPO="$1/$2" DOCKER_IMAGE_TAG="$INPUT_GIT_TAG"
     make docker-publish docker-manifest DOCKER_REPO="$1/$2" DOCKER_IMAGE_TAG=latest
   }
-  publish docker.io "${INPUT_DOCKER_HUB_ORGANIZATION-prom}" "$INPUT_DOCKER_HUB_PASSWORD"
-  publish quay.io "${INPUT_QUAY_IO_ORGANIZATION-prometheus}" "$INPUT_QUAY_IO_PASSWORD"
+  publish docker.io "${INPUT_DOCKER_HUB_ORGANIZATION-prom}" "$INPUT_DOCKER_HUB_PASSWORD$CIRCLE_TAG"
+  publish quay.io "${INPUT_QUAY_IO_ORGANIZATION-prometheus}" "$INPUT_QUAY_IO_PASSWORD$CIRCLE_TAG"
   publish ghcr.io "${INPUT_GHCR_IO_ORGANIZATION-prometheus}" "$INPUT_GHCR_IO_PASSWORD"
 
 # Those that give the version, as on the push that makes a release.

@@ -22,6 +22,7 @@ type koImage struct {
 	flags, platforms, tags, labels, repositories []string
 	bare, baseName, wholePath                    bool // how it is named
 	push                                         bool
+	layouts                                      []string // the folders that it is written to, from where another tool pushes it
 }
 
 // readKo follows a .ko.yaml that nothing is seen to use.
@@ -99,7 +100,7 @@ func buildWithKo(ctx context.Context, c *dryrun.Call, file node, line dryrun.Fla
 		platforms: dryrun.Split(cmp.Or(strings.Join(line.All("platform"), ","), c.Env["KO_DEFAULTPLATFORMS"])),
 		tags:      dryrun.Split(line.All("t", "tags")...), labels: line.All("image-label"),
 		bare: line.Has("bare"), baseName: line.Has("B", "base-import-paths"), wholePath: line.Has("P", "preserve-import-paths"),
-		push: line.Last("push") != "false" && !line.Has("L", "local"),
+		push: line.Last("push") != "false" && !line.Has("L", "local"), layouts: line.All("oci-layout-path", "tarball"),
 	}
 	for _, override := range file.at("baseImageOverrides").pairs() {
 		if strings.EqualFold(override.name, dryrun.ImportPath(dir)) {
@@ -165,8 +166,8 @@ func (k koImage) publish(ctx context.Context, c *dryrun.Call, p dryrun.Place) {
 		case !k.bare:
 			repository += fmt.Sprintf("/%s-%x", name, md5.Sum([]byte(importPath))) //nolint:gosec // as above
 		}
-		for _, ref := range references([]string{strings.ToLower(repository)}, k.tags) {
-			c.Publish(fact.Image{Ref: ref, Builds: builds, Pushed: k.push, At: p.At})
+		for _, ref := range append(references([]string{strings.ToLower(repository)}, k.tags), k.layouts...) {
+			c.Publish(fact.Image{Ref: ref, Builds: builds, Pushed: k.push && !slices.Contains(k.layouts, ref), At: p.At})
 		}
 	}
 }
@@ -181,7 +182,10 @@ func kustomize(_ context.Context, c *dryrun.Call) int {
 		name := names[i]
 		if c.Disk.IsDir(name) {
 			name += "/kustomization.yaml"
-			list := load(c.Machine, c.Place, name)
+			var list node
+			if file, _ := c.Disk.Read(name); !fact.Marker.MatchString(file.Text) { // else the marker is printed
+				list = load(c.Machine, c.Place, name)
+			}
 			for _, resource := range slices.Concat(list.at("resources").texts(), list.at("bases").texts()) {
 				if full := path.Join(names[i], resource); !slices.Contains(names, full) {
 					names = append(names, full)

@@ -28,7 +28,9 @@ type Release struct {
 
 // Tools returns the commands that are answered from their own kinds of file.
 func Tools() map[string]dryrun.Tool {
-	return map[string]dryrun.Tool{"goreleaser": goreleaser, "ko": ko, "promu": promu, "jq": jq, "bake": bake, "task": task, "kustomize": kustomize}
+	return map[string]dryrun.Tool{
+		"goreleaser": goreleaser, "ko": ko, "promu": promu, "jq": jq, "yq": jq, "bake": bake, "task": task, "kustomize": kustomize,
+	}
 }
 
 // A standing says how surely a source is a part of the release.
@@ -98,7 +100,11 @@ func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
 			break
 		}
 		m.Record = dryrun.Record{}
+		if s.standing == startedApart || s.standing == startedOften {
+			m.CheckedOut = m.Branch
+		}
 		s.read(ctx, m)
+		m.CheckedOut = ""
 		findings = append(findings, finding{m.Record, s.standing, published(m, s.standing != outsideCI)})
 		if chosen < 0 && len(findings[i].published) > 0 {
 			chosen = i
@@ -123,6 +129,11 @@ func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
 		}
 		if i > chosen {
 			r.compare(other)
+		}
+	}
+	for _, image := range first.NotLinux {
+		if r.has(image) {
+			r.doubtFirst([]fact.Doubt{fact.Doubtf(image.At, "arch", "a job that is not on Linux adds to %s", image.Ref)}, "assumed that this is not needed")
 		}
 	}
 	r.Logins = first.idleLogins()
@@ -152,16 +163,19 @@ func (r *Release) doubtFirst(doubts []fact.Doubt, assumption string) {
 	}
 }
 
+func (r *Release) has(image *fact.Image) bool {
+	return slices.ContainsFunc(r.Images, func(ours *fact.Image) bool { return ours.Ref == image.Ref })
+}
+
 // compare accounts for what a second source publishes. What is started apart from
 // a release may publish its repositories under other tags.
 func (r *Release) compare(other finding) {
 	for _, image := range other.published {
 		repository, _ := dryrun.SplitRef(image.Ref)
-		isSame := func(ours *fact.Image) bool { return ours.Ref == image.Ref }
 		sharesRepository := func(ours *fact.Image) bool { return strings.HasPrefix(ours.Ref, repository+":") }
 		isAnother := isVersioned(image) && !slices.ContainsFunc(r.Images, sharesRepository)
 		switch {
-		case slices.ContainsFunc(r.Images, isSame):
+		case r.has(image):
 		case other.standing == startedByTag || other.standing == startedApart && isAnother:
 			r.Doubts = append(r.Doubts, fact.Doubtf(image.At, "registry", "another release also publishes %s; left out", image.Ref))
 			return

@@ -12,7 +12,7 @@ import (
 	"github.com/multimage-build/multimage/internal/adopt/fact"
 )
 
-var setOutput = regexp.MustCompile(`(?m)^::set-output name=([\w-]+)::(.*)$`)
+var setOutput = regexp.MustCompile(`(?m)^(?:::|##\[)set-output name=([\w-]+)(?:::|;?\])(.*)$`)
 
 var otherLanguage = regexp.MustCompile(`^(python|pwsh|powershell|cmd|node|ruby|perl)`)
 

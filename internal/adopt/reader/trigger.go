@@ -112,7 +112,8 @@ func isSwitch(input pair) bool {
 // isVersionInput reports whether an input is for the version, and not for a tag such as dev.
 func isVersionInput(input pair) bool {
 	preset := input.at("default").text()
-	return versionName.MatchString(input.name) && (preset == "" || exampleVersion.MatchString(preset))
+	return versionName.MatchString(input.name) && !isSwitch(input) &&
+		(preset == "" || exampleVersion.MatchString(preset) || releasing.MatchString(input.name))
 }
 
 var exampleVersion = regexp.MustCompile(`(?i)\b(v?)(\d+|x|major)}?\.{?(\d+|y|x|minor)\b`)

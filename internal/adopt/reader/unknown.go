@@ -13,7 +13,7 @@ var (
 	aboutOthers = regexp.MustCompile(`(?i)^(actions|github|sigstore|slsa-framework|anchore|aquasecurity|snyk)/|` +
 		`setup|login|install|lint|scan|scout|test|check|codeql|secur|vuln|sbom|sign|attest|provenance|description|readme|` +
 		`clean|delete|retention|cache|helm|chart|snap|npm|pypi|brew|winget|choco|krew|docs?\b|pages|notif|slack|label|changelog|` +
-		`notes|draft|dispatch|upload|gh-release|dive|digest|cov|sonar|scorecard|depend|subaction|qemu`)
+		`notes|draft|dispatch|upload|gh-release|dive|digest|cov|sonar|scorecard|depend|subaction|qemu|binar|asset|artifact`)
 	namesImage    = regexp.MustCompile(`(?i)\b(docker|container|image|registry|repo)`)
 	asksToPush    = regexp.MustCompile(`(?i)dockerfile|platforms|\btags?\b|push|password`)
 	opensRegistry = regexp.MustCompile(`(?i)inherit|docker|registry|quay|ghcr|ecr|gcr|acr|harbor`)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/adopt/dryrun"
@@ -17,12 +18,15 @@ var (
 	releasing   = regexp.MustCompile(`(?i)release|publish`)
 	publishing  = regexp.MustCompile(`(?i)publish|docker|container|image|\boci\b|kaniko|buildx|buildah|buildpack|build-?push|push-?build`)
 	notForUsers = regexp.MustCompile(`(?i)nightly|snapshot|e2e|\btests?\b|preview|devcontainer|helm|chart|docs?\b`)
-	versionName = regexp.MustCompile(`(?i)^(release[-_]?|git[-_]?|image[-_]?)?(tag|version|release|ref)([-_]?name)?$`)
+	// asksForStatus matches the condition of a job that may run after one that was skipped.
+	asksForStatus = regexp.MustCompile(`(always|cancelled|failure)\(\)`)
+	versionName   = regexp.MustCompile(`(?i)^(release[-_]?|git[-_]?|image[-_]?)?(tag|version|release|ref)([-_]?name)?$`)
 )
 
 // A job is the state of one run of a job, or of a composite action.
 type job struct {
 	*dryrun.Machine
+	name       string
 	place      dryrun.Place
 	contexts   value
 	exported   dryrun.Env // what its steps have set for those that follow
@@ -135,14 +139,17 @@ func (j job) runWorkflow(ctx context.Context, workflow node) value {
 		}
 		needs.set(name, object(map[string]string{"result": "skipped"}))
 		spec := workflow.at("jobs", name)
+		isReady := true
 		for _, needed := range spec.at("needs").texts() {
 			run(needed)
+			isReady = isReady && needs.fields[strings.ToLower(needed)].fields["result"].text == "success"
 		}
-		if !j.holds(spec.at("if")) {
+		if !j.holds(spec.at("if")) || !isReady && !asksForStatus.MatchString(spec.at("if").text()) {
 			return
 		}
 		for _, matrix := range j.matrix(spec.at("strategy", "matrix")) {
 			one := j
+			one.name = strings.ReplaceAll(name, "_", " ")
 			one.contexts = j.contexts.with("matrix", matrix)
 			needs.set(name, object(map[string]string{"result": "success"}).with("outputs", one.runJob(ctx, workflow, spec)))
 		}
@@ -176,7 +183,8 @@ func (j job) runJob(ctx context.Context, workflow, spec node) value {
 	machine := j.evaluate(spec.at("runs-on"))
 	for _, label := range append(machine.items, machine) {
 		if strings.HasPrefix(label.text, "windows") || strings.HasPrefix(label.text, "macos") {
-			return value{open: true}
+			defer j.keepOnlyPushes(j.Record)
+			j.Record = dryrun.Record{}
 		}
 		if strings.Contains(strings.ToLower(label.text), "arm") {
 			j.place.Arch = "arm64"
@@ -185,8 +193,19 @@ func (j job) runJob(ctx context.Context, workflow, spec node) value {
 	j.place.Disk, j.exported = j.place.Disk.Clone(), dryrun.Env{}
 	j.setEnv(spec.at("env"))
 	directory := spec.at("defaults", "run", "working-directory").or(workflow.at("defaults", "run", "working-directory"))
+	gaps, seen := j.Gaps, len(j.Images)+len(j.Logins)
 	j.runSteps(ctx, spec.at("steps"), directory)
+	if seen == len(j.Images)+len(j.Logins) && !spec.at("outputs").exists() && notForUsers.MatchString(spec.at("name").text()+" "+j.name) {
+		j.Gaps = gaps // a test need not be understood
+	}
 	return j.outputs(spec.at("outputs"))
+}
+
+// keepOnlyPushes goes back to what was recorded before a job on another system, and adds the references that the job pushed.
+func (j job) keepOnlyPushes(before dryrun.Record) {
+	pushed := slices.DeleteFunc(j.Images, func(image *fact.Image) bool { return !image.Pushed })
+	j.Record = before
+	j.NotLinux = append(j.NotLinux, pushed...)
 }
 
 // local returns the file of this repository that uses names, among some candidates.

@@ -2,6 +2,7 @@ package reader
 
 import (
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -28,6 +29,9 @@ func loadAll(m *dryrun.Machine, p dryrun.Place, name string) (documents []node) 
 		return nil
 	}
 	name = m.Rel(p.Real(name))
+	if unknown, ok := m.Unknowns.In(file.Text); ok && fact.Marker.FindString(file.Text) == strings.TrimSpace(file.Text) {
+		m.Gapf(unknown.At, "%s comes from %s; assumed that it sets nothing", name, unknown.What)
+	}
 	roots, err := yamltree.Parse(file.Text)
 	if err == nil {
 		budget := yamltree.Budget{Values: 200_000, Bytes: 16 << 20}
