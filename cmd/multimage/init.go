@@ -17,9 +17,9 @@ var initCommand = ownCommand{
 	cli.Command{Name: "init", Flags: []string{"from"}, Run: initProject},
 	`Init writes the magefiles, and an image.yaml for each image that the project publishes.
 
-It reads Dockerfiles, Makefiles, scripts, GitHub workflows, cloudbuild.yaml, and the
-files of GoReleaser, ko and promu, and runs none of them. What it cannot establish
-goes into review, which holds publishing back.
+It reads Dockerfiles, Makefiles, scripts, and the files of CI systems, GoReleaser, ko,
+promu, Bake and Task, and runs none of them. What it cannot establish goes into
+review, which holds publishing back.
 
 The magefiles are a module of their own, so the project's go.mod does not change.
 No file is replaced.

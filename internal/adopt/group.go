@@ -92,7 +92,7 @@ func bestMatch(recipes []*recipe, name string, image *fact.Image) *recipe {
 		},
 	} {
 		for _, r := range recipes {
-			if r.name == name && matches(r) {
+			if (r.name == name || fact.IsMarker(r.name) && fact.IsMarker(name)) && matches(r) {
 				return r
 			}
 		}

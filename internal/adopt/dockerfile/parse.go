@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/moby/buildkit/frontend/dockerfile/instructions"
+	"github.com/moby/buildkit/frontend/dockerfile/linter"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 	"github.com/moby/buildkit/frontend/dockerfile/shell"
 
@@ -111,7 +112,7 @@ func parse(b *fact.Build) (*dockerfile, error) {
 	if len(tree.AST.Children) > maxInstructions {
 		return nil, d.errorAt(0, fmt.Errorf("there are more than the limit of %d instructions", maxInstructions))
 	}
-	stages, args, err := instructions.Parse(tree.AST, nil)
+	stages, args, err := instructions.Parse(tree.AST, linter.New(&linter.Config{})) // a check= comment needs one
 	if err == nil && len(stages) == 0 {
 		err = errors.New("there is no FROM")
 	}

@@ -15,12 +15,16 @@ import (
 const guarding, comparing = "#guard", "#compare"
 
 // decidesTags matches the branch of an if that names or pushes an image.
-var decidesTags = regexp.MustCompile(`(?m)^[^#\n]*(:latest|=.?latest|--platform|--push|(docker|podman|crane|skopeo) .*(tag|push|create|copy)|` +
-	`\b(make|ko|goreleaser) .*(push|publish|release|image|docker))`)
+var decidesTags = regexp.MustCompile(`(?m)^[^#\n]*(:latest|=.?latest|--platform|docker (buildx )?build|(docker|podman|crane|skopeo) .*(tag|push|create|copy)|` +
+	`\b(make|ko|goreleaser) .*(push|publish|release|image|docker)|\b(?i:(\w+_)?(tags?|platforms?|ldflags|registry))\+?=)`)
 
 // watchCondition makes an if that decides about tags show the values that it compares. If that succeeds, the branch is taken.
 func watchCondition(clause *syntax.IfClause, script string) {
-	if len(clause.Cond) != 1 || !decidesTags.MatchString(script[clause.ThenPos.Offset():min(int(clause.FiPos.Offset()), len(script))]) {
+	if len(clause.Cond) != 1 {
+		return
+	}
+	branches := script[clause.ThenPos.Offset():min(int(clause.FiPos.Offset()), len(script))]
+	if !decidesTags.MatchString(branches) {
 		return
 	}
 	var compared []*syntax.Word
@@ -32,7 +36,7 @@ func watchCondition(clause *syntax.IfClause, script string) {
 		return
 	}
 	name := comparing
-	if clause.Else == nil && !leavesScript.MatchString(script[clause.ThenPos.Offset():min(int(clause.FiPos.Offset()), len(script))]) {
+	if clause.Else == nil && !leavesScript.MatchString(branches) && pushes.MatchString(branches) {
 		name = guarding
 	}
 	word := &syntax.Word{Parts: []syntax.WordPart{&syntax.Lit{Value: name, ValuePos: clause.Pos()}}}
@@ -40,7 +44,10 @@ func watchCondition(clause *syntax.IfClause, script string) {
 	clause.Cond[0] = &syntax.Stmt{Cmd: &syntax.BinaryCmd{Op: syntax.OrStmt, X: shown, Y: clause.Cond[0]}}
 }
 
-var leavesScript = regexp.MustCompile(`\b(exit|return|continue)\b`)
+var (
+	leavesScript = regexp.MustCompile(`\b(exit|return|continue)\b`)
+	pushes       = regexp.MustCompile(`(?i)latest|\b(docker|podman|crane|skopeo|make|ko|goreleaser) `)
+)
 
 // operands returns the two sides of a test for equality, or nil for any other node.
 func operands(node syntax.Node) []*syntax.Word {

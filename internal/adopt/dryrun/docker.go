@@ -70,7 +70,9 @@ func withSeparateValues(args []string) []string {
 }
 
 func (c *Call) build(flags Flags) {
-	dir := c.Abs(strings.TrimPrefix(cmp.Or(flags.Last("context"), append(flags.Words, ".")[0]), "dir://"))
+	words := slices.DeleteFunc(flags.Words, func(word string) bool { return word == "" })
+	folder := append(slices.DeleteFunc(slices.Clone(words), fact.IsMarker), ".")[0]
+	dir := c.Abs(strings.TrimPrefix(cmp.Or(flags.Last("context"), folder), "dir://"))
 	if path.Base(dir) == "-" { // an archive on the input, which is not read
 		dir = c.Dir
 	}
@@ -84,6 +86,7 @@ func (c *Call) build(flags Flags) {
 		}
 	}
 	b.Dockerfile, b.Doubts = c.readDockerfile(flags.Last("f", "file", "dockerfile"), dir)
+	b.Doubts = append(b.Doubts, c.doubtWords(words, "release")...)
 	if flags.Has("build-context") {
 		b.Doubts = append(b.Doubts, fact.Doubtf(c.At, "base",
 			"--build-context is not carried over; assumed that the image needs nothing of it"))
@@ -94,7 +97,9 @@ func (c *Call) build(flags Flags) {
 	for _, setting := range outputSetting.FindAllString(output, -1) {
 		settings = settings.With(strings.TrimSpace(strings.ReplaceAll(setting, `"`, "")))
 	}
-	refs = append(refs, Split(settings["name"])...)
+	if refs == nil || settings["push-by-digest"] == "true" {
+		refs = append(refs, Split(settings["name"])...)
+	}
 	if unknown, ok := c.Unknowns.In(output); ok && settings["type"] == "" {
 		settings["type"] = "registry"
 		b.Doubts = append(b.Doubts, fact.Doubtf(c.At, "registry", "the output comes from %s; assumed a push", unknown.What))

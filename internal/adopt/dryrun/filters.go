@@ -45,7 +45,7 @@ func (c *Call) lines(files []string) (lines []string) {
 // mapLines prints what edit makes of each line. What is made of an unknown value is unknown.
 func (c *Call) mapLines(files []string, edit func(line string) []string) int {
 	for _, line := range c.lines(files) {
-		if fact.Marker.FindString(line) == line && line != "" {
+		if fact.IsMarker(line) {
 			c.Println(line)
 		} else {
 			c.Println(edit(line)...)

@@ -92,7 +92,7 @@ func namesOtherRelease(word string) bool {
 }
 
 func (c *Call) describe(flags Flags) int {
-	seesTag := c.Annotated || flags.Has("tags", "contains", "all")
+	seesTag := c.Annotated || flags.Has("tags", "tag", "contains", "all")
 	matchesNone := slices.Contains(flags.All("exclude"), "*") || flags.Has("match") && !strings.ContainsAny(flags.Last("match"), "*[")
 	switch {
 	case flags.Has("always") && (!seesTag || matchesNone):

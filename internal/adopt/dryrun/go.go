@@ -36,7 +36,7 @@ func (c *Call) goCommand(ctx context.Context) int {
 	flags := leadingFlags(append(preset, args...), GoFlags+" f")
 	switch verb {
 	case "build", "install":
-		c.compile(verb, flags)
+		c.compile(verb, ParseFlags(append(preset, args...), GoFlags))
 	case "test":
 		c.Tests = append(c.Tests, args)
 	case "env":
@@ -137,7 +137,8 @@ func (c *Call) compile(verb string, flags Flags) {
 	if verb == "install" {
 		output = cmp.Or(c.Env["GOBIN"], cmp.Or(c.Env["GOPATH"], "/go")+"/bin") + "/"
 	}
-	if len(flags.Words) == 0 {
+	doubts := c.doubtWords(flags.Words, "build")
+	if flags.Words = slices.DeleteFunc(flags.Words, fact.IsMarker); len(flags.Words) == 0 {
 		flags.Words = []string{"."}
 	}
 	for _, word := range flags.Words {
@@ -156,7 +157,7 @@ func (c *Call) compile(verb string, flags Flags) {
 				to = path.Join(to, name)
 			}
 			program := c.program(main, flags)
-			program.Name = path.Base(to)
+			program.Name, program.Doubts = path.Base(to), doubts
 			c.Programs = append(c.Programs, program)
 			c.Disk.Write(to, fact.File{Program: program})
 		}

@@ -75,9 +75,9 @@ func (c *Call) grep() int {
 }
 
 var (
-	awkPrint      = regexp.MustCompile(`^\s*(?:/(.*)/)?\s*\{\s*print\s*((?:\s*(?:\$\d+|\$NF|"[^"]*"|,))*)\s*;?\s*\}\s*$`)
+	awkPrint      = regexp.MustCompile(`^\s*(?:/(.*)/)?\s*\{\s*print\s*((?:\s*(?:` + awkTerm.String() + `))*)\s*;?\s*\}\s*$`)
 	awkFirstField = regexp.MustCompile(`^\s*\$1\s*==\s*"([^"]*)"`)
-	awkTerm       = regexp.MustCompile(`\$\d+|\$NF|"[^"]*"|,`)
+	awkTerm       = regexp.MustCompile(`\$\d+|\$NF|"[^"]*"|,|substr\(\$0, *2\)|tolower\(\$0\)`)
 )
 
 // awk follows a program that prints fields of the lines that match.
@@ -115,6 +115,10 @@ func (c *Call) awk() int {
 				printed += " "
 			case term == "$NF":
 				printed += fields[len(fields)-1]
+			case strings.HasPrefix(term, "substr"):
+				printed += line[min(1, len(line)):]
+			case strings.HasPrefix(term, "tolower"):
+				printed += strings.ToLower(line)
 			case term[0] == '"':
 				printed += strings.Trim(term, `"`)
 			case n < len(fields):

@@ -145,6 +145,16 @@ func (c *Call) Println(lines ...string) int {
 // Unknown returns a marker for what the command would print.
 func (c *Call) Unknown() string { return c.Unknowns.Mark("`"+c.String()+"`", c.At) }
 
+// doubtWords doubts a command that is given a whole word which is not known, and may be any flags.
+func (c *Call) doubtWords(words []string, key string) (doubts []fact.Doubt) {
+	for _, word := range words {
+		if unknown, ok := c.Unknowns.In(word); ok && fact.IsMarker(word) {
+			doubts = append(doubts, fact.Doubtf(c.At, key, "%s is given arguments from %s; assumed none", path.Base(c.Args[0]), unknown.What))
+		}
+	}
+	return doubts
+}
+
 // NewPlace returns the project root of a fresh checkout.
 func (m *Machine) NewPlace(at fact.Origin) Place {
 	env := Env{"HOME": "/home/user", "PATH": "/usr/bin:/bin", "USER": m.Unknowns.Mark("the user's name", at)}

@@ -88,9 +88,9 @@ func (c *Call) make(ctx context.Context) int {
 	if err == nil {
 		defer os.RemoveAll(scratch)
 		run := &makeRun{Call: c, place: p, scratch: scratch, answers: map[string]string{}}
-		gaps, made := c.Gaps, len(c.Images)+len(c.Programs)
+		gaps, made := c.Gaps, len(c.Images)
 		err = run.start(ctx, names, flags.Words)
-		if made == len(c.Images)+len(c.Programs) && areAside(flags.Words) {
+		if made == len(c.Images) && areAside(flags.Words) {
 			c.Gaps = gaps
 		}
 	}

@@ -104,7 +104,7 @@ func (c *Call) buildsByDigest(part, index string) (builds []*fact.Build) {
 		c.Gaps = append(c.Gaps, fact.Doubtf(c.At, "arch", "an index joins %s, and what builds that was not found; left out", Brief(part)))
 		return nil
 	}
-	if fact.Marker.FindString(part) == part {
+	if fact.IsMarker(part) {
 		part = index
 	}
 	sameRepository := func(image *fact.Image) bool {

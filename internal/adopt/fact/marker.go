@@ -35,6 +35,9 @@ type Unknowns struct{ list []Unknown }
 // Marker matches what stands for an Unknown.
 var Marker = regexp.MustCompile(`(?i)unknown(\d+)marker`)
 
+// IsMarker reports whether all of a text is one.
+func IsMarker(text string) bool { return text != "" && Marker.FindString(text) == text }
+
 // Mark returns the marker of a value.
 func (u *Unknowns) Mark(what string, at Origin) string {
 	i := slices.IndexFunc(u.list, func(known Unknown) bool { return known.What == what })

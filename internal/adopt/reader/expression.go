@@ -17,6 +17,7 @@ type value struct {
 	text   string
 	items  []value
 	fields map[string]value // by their names in lower case
+	test   string           // of an unknown value that is compared: what it must equal, after ! if it must not
 	open   bool             // a field that is not listed is unknown, and not empty
 }
 
@@ -26,7 +27,7 @@ func (v value) isTrue() bool {
 	return v.items != nil || v.fields != nil || v.text != "" && v.text != "false"
 }
 
-func (v value) isUnknown() bool { return v.text != "" && fact.Marker.FindString(v.text) == v.text }
+func (v value) isUnknown() bool { return fact.IsMarker(v.text) }
 
 // join returns the texts of a list's items, with a separator between them.
 func (v value) join(separator string) string {
@@ -120,14 +121,14 @@ func (e *expression) or() value {
 func (e *expression) and() value {
 	v := e.comparison()
 	for e.accept("&&") {
-		if right := e.comparison(); v.isTrue() {
+		if right := e.comparison(); v.isTrue() && (!v.isUnknown() || !right.isTrue()) {
 			v = right
 		}
 	}
 	return v
 }
 
-// comparison is unknown if either side is. A step with such a condition is followed.
+// comparison is unknown if either side is, though an unknown value is taken not to be empty.
 func (e *expression) comparison() value {
 	left := e.operand()
 	equal := e.accept("==")
@@ -136,26 +137,35 @@ func (e *expression) comparison() value {
 	}
 	isFalse := len(e.tokens) > 0 && e.tokens[0] == "false"
 	right := e.operand()
+	if right.isUnknown() {
+		left, right = right, left
+	}
 	switch {
-	case left.isUnknown():
+	case left.isUnknown() && right.text != "":
+		left.test = strings.NewReplacer("true", "", "false", "!").Replace(right.text)
+		if !equal {
+			return left.negated()
+		}
 		return left
-	case right.isUnknown():
-		return right
 	case isFalse && left.text == "": // both are 0 as numbers
 		return truth(equal)
 	}
 	return truth(strings.EqualFold(left.text, right.text) == equal)
 }
 
+func (v value) negated() value {
+	if !v.isUnknown() {
+		return truth(!v.isTrue())
+	}
+	v.test = strings.TrimPrefix("!"+v.test, "!!")
+	return v
+}
+
 func (e *expression) operand() value {
 	word := e.next()
 	switch {
 	case word == "!":
-		v := e.operand()
-		if v.isUnknown() {
-			return v
-		}
-		return truth(!v.isTrue())
+		return e.operand().negated()
 	case word == "(":
 		v := e.or()
 		e.accept(")")

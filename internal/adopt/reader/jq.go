@@ -12,7 +12,8 @@ import (
 
 var (
 	jqPath   = regexp.MustCompile(`^\.([\w.]*)(\[0?\])?$`)
-	jqPrefix = regexp.MustCompile(`^"([^"\\]*)" *\+ *\.$`)
+	jqPrefix = regexp.MustCompile(`^"([^"\\]*)(?:" *\+ *\.|\\\(\.\)")$`)
+	jqBefore = regexp.MustCompile(`^\(?"([^"\\]*)" *, *\.\)?$`)
 	jqSelect = regexp.MustCompile(`^select\((startswith|contains)\("([^"\\]*)"\)\)$`)
 	jqJoin   = regexp.MustCompile(`^join\("([^"\\]*)"\)$`)
 	jqMap    = regexp.MustCompile(`^map\((.*)\)$`)
@@ -98,6 +99,9 @@ func jqApply(stage string, v value) ([]value, bool) {
 	}
 	if match := jqPrefix.FindStringSubmatch(stage); match != nil {
 		return []value{{text: match[1] + v.text}}, v.text != ""
+	}
+	if match := jqBefore.FindStringSubmatch(stage); match != nil {
+		return []value{{text: match[1]}, v}, true
 	}
 	if match := jqSelect.FindStringSubmatch(stage); match != nil {
 		if strings.HasPrefix(v.text, match[2]) || match[1] == "contains" && strings.Contains(v.text, match[2]) {

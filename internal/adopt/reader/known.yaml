@@ -3,7 +3,10 @@
 # The release is in INPUT_GIT_TAG and INPUT_SEMVER. A key is one or more names, in lower case.
 
 actions/checkout: test "${INPUT_REPOSITORY:-$GITHUB_REPOSITORY}" = "$GITHUB_REPOSITORY" && git clone "$GITHUB_WORKSPACE" "${INPUT_PATH:-.}"
+actions/download-artifact: | # other jobs leave a file named after each digest, which is not known
+  if [[ $INPUT_PATTERN$INPUT_NAME$INPUT_PATH == *digest* ]]; then touch "${INPUT_PATH:-.}/$(digest)"; fi
 nick-fields/retry nick-invision/retry wandalen/wretry.action: bash -c "$INPUT_COMMAND" >/dev/null
+addnab/docker-run-action: eval docker run $INPUT_OPTIONS '"$INPUT_IMAGE" sh -c "$INPUT_RUN"' >/dev/null
 magefile/mage-action: test "$INPUT_INSTALL_ONLY" = true || eval mage $INPUT_ARGS >/dev/null
 aws-actions/amazon-ecr-login: test "$INPUT_REGISTRY_TYPE" = public && echo registry=public.ecr.aws
 docker/login-action: docker login "$INPUT_REGISTRY"

@@ -116,6 +116,9 @@ func (j *job) metadataTags(in inputs) (tags []string, version string) {
 		if tag == "" || rule["enable"] == "false" {
 			continue
 		}
+		if unknown, ok := j.Unknowns.In(rule["enable"]); ok && !strings.Contains(tag, fact.Major) && !marksRelease.MatchString(tag) {
+			j.Gaps = append(j.Gaps, fact.Doubtf(j.place.At, "tag", "%s depends on %s; assumed that a release writes it", tag, unknown.What))
+		}
 		affixes := flavor.With(rule.List()...)
 		tags = append(tags, illegalInTag.ReplaceAllString(affixes["prefix"]+tag+affixes["suffix"], "-"))
 		latest = latest || isRelease && flavor["latest"] != "false"
@@ -128,7 +131,10 @@ func (j *job) metadataTags(in inputs) (tags []string, version string) {
 	return tags, append(tags, "")[0]
 }
 
-var illegalInTag = regexp.MustCompile(`[^\w.-]+`)
+var (
+	illegalInTag = regexp.MustCompile(`[^\w.-]+`)
+	marksRelease = regexp.MustCompile(`^(latest|stable)\b`)
+)
 
 func (j *job) priority(rule dryrun.Env) int {
 	if rule["event"] == "branch" && j.place.Env["GITHUB_REF_TYPE"] == "tag" { // it is kept only for builds of branches

@@ -122,6 +122,9 @@ func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
 		switch {
 		case i < chosen && other.standing != first.standing:
 			r.doubtFirst(other.unread(true), "assumed that it publishes the names, tags and architectures of "+r.Images[0].At.String())
+			if len(r.Doubts) == 0 && len(other.Gaps) > 0 && other.standing <= startedApart { // it may be why the better source is not seen to publish
+				r.Doubts = other.Gaps[:1:1]
+			}
 		case i <= chosen || other.standing == startedByTag:
 			for _, doubt := range other.unread(false) {
 				r.doubtFirst([]fact.Doubt{doubt}, "assumed that this adds no image")
@@ -223,9 +226,9 @@ func (f finding) idleLogins() (logins []fact.Login) {
 	return logins
 }
 
-// notAProduct matches the places that hold images only for a test or on this machine, and an operator's metadata.
+// notAProduct matches the places that hold images only for a test or on this machine, an operator's metadata, and charts.
 var notAProduct = regexp.MustCompile(`^(localhost[:/]|127\.0\.0\.1|ttl\.sh/|k[io]n?d?\.local/|kind-registry|` +
-	`(oci|dir|\w+-(archive|daemon|storage)):)|[-/](bundle|catalog|index):`)
+	`(oci|dir|\w+-(archive|daemon|storage)):)|[-/](bundle|catalog|index):|/charts/`)
 
 // published returns the images that are pushed. Outside CI, where pushing may be
 // left to a person, those that are only built stand in for them.

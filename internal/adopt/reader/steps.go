@@ -14,13 +14,16 @@ import (
 
 var setOutput = regexp.MustCompile(`(?m)^(?:::|##\[)set-output name=([\w-]+)(?:::|;?\])(.*)$`)
 
+var namesSetting = regexp.MustCompile(`(?i)(tag|version|platform|image|registry)\w*(=|::)`)
+
 var otherLanguage = regexp.MustCompile(`^(python|pwsh|powershell|cmd|node|ruby|perl)`)
 
 func (j *job) runSteps(ctx context.Context, steps, directory node) {
 	results := value{fields: map[string]value{}}
 	j.contexts = j.contexts.with("steps", results)
 	for _, spec := range steps.items() {
-		if !j.holds(spec.at("if")) {
+		condition, images := j.condition(spec.at("if")), len(j.Images)
+		if !condition.isTrue() {
 			continue
 		}
 		step := *j
@@ -44,7 +47,11 @@ func (j *job) runSteps(ctx context.Context, steps, directory node) {
 				outputs.set(match[1], value{text: match[2]})
 			}
 		}
-		maps.Copy(j.exported, j.takeVariables("GITHUB_ENV"))
+		exported := j.takeVariables("GITHUB_ENV")
+		if len(j.Images) > images || len(exported)+len(outputs.fields) > 0 && namesSetting.MatchString(script.text()) {
+			j.rely(condition, spec.at("if").origin())
+		}
+		maps.Copy(j.exported, exported)
 		j.place.Env = j.place.Env.With(j.exported.List()...)
 		results.set(spec.at("id").text(), object(map[string]string{"outcome": "success", "conclusion": "success"}).with("outputs", outputs))
 	}

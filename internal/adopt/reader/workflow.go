@@ -29,21 +29,26 @@ type job struct {
 	name       string
 	place      dryrun.Place
 	contexts   value
-	exported   dryrun.Env // what its steps have set for those that follow
-	onBranches bool       // the workflow also runs for branches
+	relied     map[string]string // the test of each unknown value that a workflow is taken to pass
+	exported   dryrun.Env        // what its steps have set for those that follow
+	onBranches bool              // the workflow also runs for branches
 	nesting    int
 }
 
 func readWorkflows(ctx context.Context, m *dryrun.Machine, wanted trigger) {
 	for _, name := range find(m, m.Rel(m.Top)+"/.github/workflows/*.y*ml") {
 		p := m.NewPlace(fact.Origin{File: name})
+		gaps, isAside := m.Gaps, notForUsers.MatchString(path.Base(name)) && !releasing.MatchString(path.Base(name))
 		workflow := load(m, p, name)
+		if isAside {
+			m.Gaps = gaps
+		}
 		event := eventFor(m, workflow, wanted)
-		if event == "" || notForUsers.MatchString(path.Base(name)) && !releasing.MatchString(path.Base(name)) && wanted != onTag {
+		if event == "" || isAside && wanted != onTag {
 			continue
 		}
 		p.Dir = m.Top
-		j := job{Machine: m, place: p, onBranches: eventFor(m, workflow, onBranch) != ""}
+		j := job{Machine: m, place: p, relied: map[string]string{}, onBranches: eventFor(m, workflow, onBranch) != ""}
 		branch := map[trigger]string{onBranch: m.Branch, onRequest: releaseBranch(m, workflow)}[wanted]
 		j.start(event, branch, workflow.at("on", event, "inputs"))
 		j.runWorkflow(ctx, workflow)
@@ -113,11 +118,26 @@ func (j *job) evaluate(n node) value {
 	})
 }
 
-func (j *job) holds(condition node) bool {
-	if !condition.exists() || strings.Contains(condition.text(), "${{") {
-		return !condition.exists() || j.evaluate(condition).isTrue()
+// condition returns the value of an if.
+func (j *job) condition(n node) value {
+	switch {
+	case !n.exists():
+		return truth(true)
+	case strings.Contains(n.text(), "${{"):
+		return j.evaluate(n)
 	}
-	return j.expression(condition.text(), condition.origin()).isTrue()
+	return j.expression(n.text(), n.origin())
+}
+
+// rely records that images or their settings came from a step or a job whose condition is not known. That is taken for
+// a guard which a release passes, unless others came from the opposite case.
+func (j *job) rely(condition value, at fact.Origin) {
+	unknown, isUnknown := j.Unknowns.In(condition.text)
+	earlier, isTested := j.relied[condition.text]
+	if isUnknown && isTested && earlier != condition.test {
+		j.Gaps = append(j.Gaps, fact.Doubtf(at, "tag", "what is published depends on %s; assumed that both cases run", unknown.What))
+	}
+	j.relied[condition.text] = condition.test
 }
 
 func (j *job) setEnv(env node) {
@@ -144,7 +164,8 @@ func (j job) runWorkflow(ctx context.Context, workflow node) value {
 			run(needed)
 			isReady = isReady && needs.fields[strings.ToLower(needed)].fields["result"].text == "success"
 		}
-		if !j.holds(spec.at("if")) || !isReady && !asksForStatus.MatchString(spec.at("if").text()) {
+		condition, images := j.condition(spec.at("if")), len(j.Images)
+		if !condition.isTrue() || !isReady && !asksForStatus.MatchString(spec.at("if").text()) {
 			return
 		}
 		for _, matrix := range j.matrix(spec.at("strategy", "matrix")) {
@@ -152,6 +173,9 @@ func (j job) runWorkflow(ctx context.Context, workflow node) value {
 			one.name = strings.ReplaceAll(name, "_", " ")
 			one.contexts = j.contexts.with("matrix", matrix)
 			needs.set(name, object(map[string]string{"result": "success"}).with("outputs", one.runJob(ctx, workflow, spec)))
+		}
+		if len(j.Images) > images {
+			j.rely(condition, spec.at("if").origin())
 		}
 	}
 	for _, spec := range workflow.at("jobs").pairs() {
@@ -195,8 +219,9 @@ func (j job) runJob(ctx context.Context, workflow, spec node) value {
 	directory := spec.at("defaults", "run", "working-directory").or(workflow.at("defaults", "run", "working-directory"))
 	gaps, seen := j.Gaps, len(j.Images)+len(j.Logins)
 	j.runSteps(ctx, spec.at("steps"), directory)
-	if seen == len(j.Images)+len(j.Logins) && !spec.at("outputs").exists() && notForUsers.MatchString(spec.at("name").text()+" "+j.name) {
-		j.Gaps = gaps // a test need not be understood
+	isAside := notForUsers.MatchString(path.Base(spec.file) + " " + j.name + " " + spec.at("name").text())
+	if isAside && seen == len(j.Images)+len(j.Logins) && !spec.at("outputs").exists() {
+		j.Gaps = gaps // tests and documents need not be understood
 	}
 	return j.outputs(spec.at("outputs"))
 }

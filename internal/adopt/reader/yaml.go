@@ -29,7 +29,7 @@ func loadAll(m *dryrun.Machine, p dryrun.Place, name string) (documents []node) 
 		return nil
 	}
 	name = m.Rel(p.Real(name))
-	if unknown, ok := m.Unknowns.In(file.Text); ok && fact.Marker.FindString(file.Text) == strings.TrimSpace(file.Text) {
+	if unknown, ok := m.Unknowns.In(file.Text); ok && fact.IsMarker(strings.TrimSpace(file.Text)) {
 		m.Gapf(unknown.At, "%s comes from %s; assumed that it sets nothing", name, unknown.What)
 	}
 	roots, err := yamltree.Parse(file.Text)
@@ -111,6 +111,9 @@ func (n node) text() string {
 	if !n.exists() || yamltree.IsNull(n.Node) {
 		return ""
 	}
+	if n.ShortTag() == "!!bool" {
+		return strings.ToLower(n.Value)
+	}
 	return n.Value
 }
 
@@ -150,5 +153,5 @@ func (n node) over(other node) node {
 
 // scalar returns a default as if it were written where near is.
 func scalar(text string, near node) node {
-	return node{&yaml.Node{Kind: yaml.ScalarNode, Value: text, Line: near.origin().Line}, near.file}
+	return node{&yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text, Line: near.origin().Line}, near.file}
 }
