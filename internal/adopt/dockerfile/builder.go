@@ -57,6 +57,8 @@ func (c *converter) takeSettings(p *fact.Program) {
 			c.notes = append(c.notes, Note{p.At, "-X " + name + " is left out, since " + fact.PlainName(p.Name) + " has no such variable"})
 		case vars[name] == "" && (!c.project.InCI || namesRelease.MatchString(name) && !c.isLeftEmpty(p)):
 			doubtf("build.vars", "%s is given no value that could be found; left out", name)
+		case vars[name] == fact.Branch && namesRelease.MatchString(name):
+			doubtf("build.vars", "%s is given the branch, which a release's tag is not on; left out", name)
 		case taken && old.Value != vars[name]:
 			doubtf("build.vars", "%s differs between the image's programs; assumed as at %s", name, c.compiled.At)
 		default:

@@ -100,6 +100,9 @@ func (c *Call) build(flags Flags) {
 	if refs == nil || settings["push-by-digest"] == "true" {
 		refs = append(refs, Split(settings["name"])...)
 	}
+	if archive := settings["dest"]; archive != "" && refs == nil { // another tool pushes it
+		refs = []string{settings["type"] + "-archive:" + archive}
+	}
 	if unknown, ok := c.Unknowns.In(output); ok && settings["type"] == "" {
 		settings["type"] = "registry"
 		b.Doubts = append(b.Doubts, fact.Doubtf(c.At, "registry", "the output comes from %s; assumed a push", unknown.What))

@@ -142,7 +142,10 @@ func (c *Call) compile(verb string, flags Flags) {
 		flags.Words = []string{"."}
 	}
 	for _, word := range flags.Words {
-		word = strings.TrimSuffix(word, "@"+c.Tag())          // this release, by way of the module proxy
+		word = strings.TrimSuffix(word, "@"+c.Tag()) // this release, by way of the module proxy
+		if own, isLatest := strings.CutSuffix(word, "@latest"); isLatest && c.MainPackages(c.Place, own) != nil {
+			word = own
+		}
 		if verb == "install" && strings.Contains(word, "@") { // somebody else's
 			c.Disk.Write(c.Abs(output+path.Base(majorVersion.ReplaceAllString(word, ""))), fact.File{})
 		}

@@ -18,6 +18,8 @@ func compilePattern(pattern string, extended bool) (*regexp.Regexp, error) {
 var basicSyntax = strings.NewReplacer(`\\`, `\\`, `\(`, "(", `\)`, ")", `\{`, "{", `\}`, "}", `\+`, "+", `\?`, "?", `\|`, "|",
 	"(", `\(`, ")", `\)`, "{", `\{`, "}", `\}`, "+", `\+`, "?", `\?`, "|", `\|`)
 
+var leadingStar = regexp.MustCompile(`^(\^?)\*`)
+
 var lookBehind = regexp.MustCompile(`^\(\?<=([^()]*)\)`)
 
 // cutLookBehind splits a Perl pattern into what must come first, and what is printed.
@@ -36,7 +38,7 @@ func (c *Call) grep() int {
 		if flags.Has("F") {
 			pattern = regexp.QuoteMeta(pattern)
 		} else if !flags.Has("E", "P") && !c.Is("egrep") {
-			pattern = basicSyntax.Replace(pattern)
+			pattern = leadingStar.ReplaceAllString(basicSyntax.Replace(pattern), `$1\*`)
 		}
 		alternatives = append(alternatives, pattern)
 	}

@@ -80,8 +80,9 @@ func valueOf(n node, scalar func(node) value) value {
 }
 
 var (
-	embedded = regexp.MustCompile(`(?s)\$\{\{(.*?)\}\}(?:\}*)`)
-	token    = regexp.MustCompile(`'(?:[^']|'')*'|[\w-]+|==|!=|&&|\|\||\S`)
+	embedded  = regexp.MustCompile(`(?s)\$\{\{(.*?)\}\}(?:\}*)`)
+	namesLine = regexp.MustCompile(`(^|[/v])\d+(\.|$)`)
+	token     = regexp.MustCompile(`'(?:[^']|'')*'|[\w-]+|==|!=|&&|\|\||\S`)
 )
 
 // An expression is one that is being evaluated.
@@ -89,6 +90,7 @@ type expression struct {
 	tokens   []string
 	contexts value
 	unknown  func(what string) value
+	last     string // the version of the last release, or ""
 }
 
 func (e *expression) accept(word string) bool {
@@ -219,6 +221,9 @@ func (e *expression) call(name string, args []value) value {
 	}
 	args = append(args, value{}, value{})
 	first, second := strings.ToLower(args[0].text), strings.ToLower(args[1].text)
+	if e.last != "" && namesLine.MatchString(second) { // the next release is of the same line
+		first = strings.ReplaceAll(first, fact.Version, e.last)
+	}
 	switch name {
 	case "success", "always":
 		return truth(true)

@@ -101,6 +101,7 @@ func (j *job) start(event, branch string, declared node) {
 func (j *job) expression(text string, at fact.Origin) value {
 	unknown := func(what string) value { return value{text: j.Unknowns.Mark(what, at)} }
 	e := expression{tokens: token.FindAllString(text, 2000), contexts: j.contexts.with("env", object(j.place.Env)), unknown: unknown}
+	e.last = strings.TrimPrefix(j.LastTag, j.TagPrefix)
 	return e.or()
 }
 
