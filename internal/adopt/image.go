@@ -54,7 +54,8 @@ func (p *project) writeImages(ctx context.Context, found survey) error {
 			p.keep(kept)
 			continue
 		}
-		if err := p.writeImage(&description{recipe: r, machine: m, release: release, named: named, git: git, version: fact.Version}); err != nil {
+		d := &description{recipe: r, machine: m, release: release, named: named, git: git, version: fact.Version}
+		if err := p.writeImage(d); err != nil {
 			return err
 		}
 	}

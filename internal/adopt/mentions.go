@@ -125,7 +125,8 @@ func missedImage(m *dryrun.Machine, named mentions) []fact.Doubt {
 	owner, project := path.Split(strings.ToLower(m.Slug))
 	for _, name := range slices.Sorted(maps.Keys(named)) {
 		if owner != "" && strings.HasPrefix(path.Base(name), project) {
-			return []fact.Doubt{fact.Doubtf(named[name], "release", "nothing is seen to build %s; assumed an image for each main package", name)}
+			return []fact.Doubt{fact.Doubtf(named[name], "release", "nothing is seen to build %s; assumed an image for each main package",
+				name)}
 		}
 	}
 	return nil
@@ -137,7 +138,8 @@ func missedRegistries(release reader.Release, named func() mentions) []fact.Doub
 		for _, name := range slices.Sorted(maps.Keys(named())) {
 			isSibling := func(image *fact.Image) bool { return strings.Contains(image.Ref, "/"+path.Base(name)+":") }
 			if dryrun.HostOf(name) == login.Host && slices.ContainsFunc(release.Images, isSibling) {
-				return []fact.Doubt{fact.Doubtf(login.At, "registry", "%s names %s, and this logs in there and is not seen to push; left out",
+				return []fact.Doubt{fact.Doubtf(login.At, "registry",
+					"%s names %s, and this logs in there and is not seen to push; left out",
 					named()[name], name)}
 			}
 		}

@@ -102,7 +102,8 @@ func (d *description) nameImage() {
 	d.compareRegistries()
 	d.nameArchitectures()
 	d.nameTags()
-	if i := slices.IndexFunc(d.release.Besides, func(image *fact.Image) bool { return strings.Contains(image.Ref, "/"+d.name+":") }); i >= 0 {
+	hasName := func(image *fact.Image) bool { return strings.Contains(image.Ref, "/"+d.name+":") }
+	if i := slices.IndexFunc(d.release.Besides, hasName); i >= 0 {
 		d.notef(d.release.Besides[i].At, "no release writes tags such as %s, so it is not carried over", d.release.Besides[i].Ref)
 	}
 }

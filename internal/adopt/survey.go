@@ -41,7 +41,8 @@ func (p *project) survey() (survey, error) {
 		case err != nil:
 			p.notef("%s: not searched: %v", name, err)
 		case entry.IsDir():
-			skipped := strings.ContainsAny(base[:1], "._") || slices.Contains([]string{"vendor", "testdata", "fixtures", "node_modules", mageDir}, base)
+			skipped := strings.ContainsAny(base[:1], "._") ||
+				slices.Contains([]string{"vendor", "testdata", "fixtures", "node_modules", mageDir}, base)
 			if name != "." && (skipped || isCheckout(p.path(name))) {
 				return fs.SkipDir
 			}

@@ -82,7 +82,8 @@ func isRespelled(values []*yaml.Node, arches []string) bool {
 func respell(n *yaml.Node, arch string) *yaml.Node {
 	p, _ := platform.Parse(arch)
 	var pairs []string
-	for _, name := range []string{path.Join(p.GoArch, p.Variant), p.GoArch + p.Variant, p.GoArch + strings.TrimPrefix(p.Variant, "v"), p.GoArch} {
+	level := strings.TrimPrefix(p.Variant, "v")
+	for _, name := range []string{path.Join(p.GoArch, p.Variant), p.GoArch + p.Variant, p.GoArch + level, p.GoArch} {
 		pairs = append(pairs, name, anyArch)
 	}
 	return replaced(n, strings.NewReplacer(pairs...))

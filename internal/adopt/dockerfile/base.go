@@ -176,7 +176,8 @@ func (c *converter) writeBase(lineage []*stage, needed map[*stage]bool) {
 				text = c.copyOf(s, sources)
 			}
 			for _, name := range slices.Compact(slices.Sorted(slices.Values(s.standIns))) {
-				fmt.Fprintf(&b, "# A stand-in for the next step. The binary replaces it.\nRUN mkdir -p %q && touch %q\n", path.Dir(name), name)
+				fmt.Fprintf(&b, "# A stand-in for the next step. The binary replaces it.\nRUN mkdir -p %q && touch %q\n", path.Dir(name),
+					name)
 			}
 			b.WriteString(c.nameStages(text))
 			kept = append(kept, s)

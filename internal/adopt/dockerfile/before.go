@@ -44,7 +44,8 @@ func (c *converter) explainSource(ctx context.Context, p *fact.Program, s source
 	steps := c.earlierSteps()
 	for _, step := range steps {
 		line := strings.Join(step.Args, " ")
-		if editsSource.MatchString(line) && step.Dir == c.machine.Root || strings.HasPrefix(line, "go generate") && c.isChangedByGenerate(s) {
+		if editsSource.MatchString(line) && step.Dir == c.machine.Root || strings.HasPrefix(line, "go generate") &&
+			c.isChangedByGenerate(s) {
 			doubtf(step.At, "before", "`%s` changes the source; assumed that the programs do not need that", dryrun.Brief(line))
 		}
 	}
@@ -69,7 +70,8 @@ func (c *converter) mayMake(folder, name string) bool {
 		return true
 	}
 	relative, _ := filepath.Rel(folder, name)
-	return slices.ContainsFunc(slices.Concat(c.host.Glob(folder+"/package.json"), c.host.Glob(folder+"/*.config.*")), func(settings string) bool {
+	files := slices.Concat(c.host.Glob(folder+"/package.json"), c.host.Glob(folder+"/*.config.*"))
+	return slices.ContainsFunc(files, func(settings string) bool {
 		file, _ := c.host.Read(settings)
 		return strings.Contains(file.Text, filepath.ToSlash(relative))
 	})

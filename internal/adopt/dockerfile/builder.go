@@ -67,7 +67,8 @@ func (c *converter) takeSettings(p *fact.Program) {
 	}
 	if first := c.compiled; first != nil {
 		firstFlags, _ := splitLinkerFlags(first.LDFlags)
-		if effective(flags, p) != effective(firstFlags, first) || !slices.Equal(p.Tags, first.Tags) || !slices.Equal(p.Flags, first.Flags) ||
+		if effective(flags, p) != effective(firstFlags, first) || !slices.Equal(p.Tags, first.Tags) ||
+			!slices.Equal(p.Flags, first.Flags) ||
 			!maps.Equal(goSettings(p), goSettings(first)) {
 			doubtf("build", "%s has flags or tags of its own, and an image has one set; assumed those at %s", p.Name, first.At)
 		}

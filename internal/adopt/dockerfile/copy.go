@@ -101,7 +101,8 @@ var otherToolchain = regexp.MustCompile(`(^|/)(node|bun|rust|python)([:@]|$)`)
 func (s *stage) installs(name string) bool {
 	for _, step := range s.history() {
 		for _, command := range step.commands {
-			if changesSystem.MatchString(command.Args[0]) && slices.Contains(command.Args[1:], strings.TrimSuffix(path.Base(name), "-static")) {
+			if changesSystem.MatchString(command.Args[0]) &&
+				slices.Contains(command.Args[1:], strings.TrimSuffix(path.Base(name), "-static")) {
 				return true
 			}
 		}

@@ -122,7 +122,8 @@ func (c *converter) findProgram(ctx context.Context, s *step, cp *instructions.C
 		return made && !file.IsDir || disk.IsDir(name) || !made && !isExecutable(disk.Real(name))
 	}
 	builder := c.source(cp.From)
-	if slices.ContainsFunc(disk.Glob(pattern), isThere) || cp.From != "" && (builder == nil || !c.hasSource(builder) || builder.installs(pattern)) {
+	if slices.ContainsFunc(disk.Glob(pattern), isThere) || cp.From != "" &&
+		(builder == nil || !c.hasSource(builder) || builder.installs(pattern)) {
 		return
 	}
 	name := strings.Trim(path.Base(pattern), "*-_")

@@ -15,7 +15,8 @@ import (
 const guarding, comparing = "#guard", "#compare"
 
 // decidesTags matches the branch of an if that names or pushes an image.
-var decidesTags = regexp.MustCompile(`(?m)^[^#\n]*(:latest|=.?latest|--platform|docker (buildx )?build|(docker|podman|crane|skopeo) .*(tag|push|create|copy)|` +
+var decidesTags = regexp.MustCompile(`(?m)^[^#\n]*(:latest|=.?latest|--platform|docker (buildx )?build|` +
+	`(docker|podman|crane|skopeo) .*(tag|push|create|copy)|` +
 	`\b(make|ko|goreleaser) .*(push|publish|release|image|docker)|\b(?i:(\w+_)?(tags?|platforms?|ldflags|registry))\+?=)`)
 
 // watchCondition makes an if that decides about tags show the values that it compares. If that succeeds, the branch is taken.

@@ -149,7 +149,8 @@ func (c *Call) Unknown() string { return c.Unknowns.Mark("`"+c.String()+"`", c.A
 func (c *Call) doubtWords(words []string, key string) (doubts []fact.Doubt) {
 	for _, word := range words {
 		if unknown, ok := c.Unknowns.In(word); ok && fact.IsMarker(word) {
-			doubts = append(doubts, fact.Doubtf(c.At, key, "%s is given arguments from %s; assumed none", path.Base(c.Args[0]), unknown.What))
+			doubts = append(doubts, fact.Doubtf(c.At, key, "%s is given arguments from %s; assumed none", path.Base(c.Args[0]),
+				unknown.What))
 		}
 	}
 	return doubts

@@ -100,8 +100,8 @@ func (c *Call) make(ctx context.Context) int {
 	return 0
 }
 
-var asideGoal = regexp.MustCompile(`(?i)(^|[-_./])(tests?|e2e|lint|verify|check|fmt|vet|docs?|helm|charts?|bundle|catalog|changelog|notes|` +
-	`packages|rpm|deb|sign|sbom|scan|clean)([-_./]|$)`)
+var asideGoal = regexp.MustCompile(`(?i)(^|[-_./])(tests?|e2e|lint|verify|check|fmt|vet|docs?|helm|charts?|bundle|catalog|` +
+	`changelog|notes|packages|rpm|deb|sign|sbom|scan|clean)([-_./]|$)`)
 
 // areAside reports whether a make is asked only for what has no part in an image, so that it need not be understood.
 func areAside(words []string) bool {
@@ -222,7 +222,8 @@ func (r *makeRun) readMessages(said string) {
 		r.place.At = origin(match)
 	}
 	if match := makeFailed.FindStringSubmatch(said); match != nil {
-		r.Gapf(origin(match), "make stops here (%s); assumed that the rest has no part in the image", Brief(strings.ReplaceAll(match[3], r.scratch, "")))
+		r.Gapf(origin(match), "make stops here (%s); assumed that the rest has no part in the image",
+			Brief(strings.ReplaceAll(match[3], r.scratch, "")))
 	}
 }
 

@@ -108,7 +108,8 @@ func TestFiltersAgreeWithTheRealOnes(t *testing.T) {
 		`grep Version version.go | awk '{ print $4 }' | tr -d '"'`, `grep -oE '[0-9.]+' version.go | head -1`,
 		`printf 'b\na\nb\n' | sort -u`,
 		`basename /a/b.go .go`, `dirname a/b/`, `echo a b | xargs -n 1 echo x`, `tail -n1 version.go`,
-		`printf '  a\n* b\n' | grep '*'`, `awk '$1 == "package" {print $2}' version.go`, `echo vA | awk '{print substr($0,2), tolower($0)}'`,
+		`printf '  a\n* b\n' | grep '*'`, `awk '$1 == "package" {print $2}' version.go`,
+		`echo vA | awk '{print substr($0,2), tolower($0)}'`,
 	} {
 		want := harness.Must(proc.Output(t.Context(), proc.Command(t.Context(), m.Root, m.Host, "sh", "-c", line)))
 		if got := m.Line(t.Context(), m.NewPlace(fact.Origin{}), line); strings.TrimSpace(got) != strings.TrimSpace(want) {

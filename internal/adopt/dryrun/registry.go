@@ -58,7 +58,8 @@ func (c *Call) copyImage(from, to string, pushed bool) {
 	case strings.Contains(from, "@"):
 		c.Join(to, []string{from}, pushed)
 	case source != nil:
-		c.Publish(fact.Image{Ref: to, Builds: source.Builds, Parts: source.Parts, Pushed: pushed, Unsupported: source.Unsupported, At: c.At})
+		c.Publish(fact.Image{Ref: to, Builds: source.Builds, Parts: source.Parts, Pushed: pushed, Unsupported: source.Unsupported,
+			At: c.At})
 	case pushed:
 		c.Publish(fact.Image{Ref: to, Pushed: true, At: c.At})
 	}

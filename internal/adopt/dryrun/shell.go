@@ -93,7 +93,8 @@ func (c *Call) shell(ctx context.Context, p Place, s script) int {
 }
 
 // bearsOnImages matches a script that may build, name or push an image, by itself or through another.
-var bearsOnImages = regexp.MustCompile(`(?im)^[^#\n]*(docker|podman|buildah|crane|skopeo|goreleaser|\b(ko|go|make|git|task) |\.sh\b|GITHUB_)`)
+var bearsOnImages = regexp.MustCompile(`(?im)^[^#\n]*(docker|podman|buildah|crane|skopeo|goreleaser|` +
+	`\b(ko|go|make|git|task) |\.sh\b|GITHUB_)`)
 
 // scriptGapf records a script that could not be followed, if anything may depend on it.
 func (c *Call) scriptGapf(at fact.Origin, s script, format string, args ...any) {

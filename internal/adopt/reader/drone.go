@@ -18,7 +18,8 @@ func (p *pipeline) drone(ctx context.Context) {
 	}
 	allows := func(filter node, name string) bool {
 		included := filter.at("include").or(filter)
-		return (included.pairs() != nil || !included.exists() || matchesFilter(included, name)) && !matchesFilter(filter.at("exclude"), name)
+		return (included.pairs() != nil || !included.exists() || matchesFilter(included, name)) &&
+			!matchesFilter(filter.at("exclude"), name)
 	}
 	holds := func(when node) bool {
 		return !when.exists() || slices.ContainsFunc(when.items(), func(one node) bool {

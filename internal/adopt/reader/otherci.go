@@ -188,7 +188,8 @@ func (p *pipeline) travis(ctx context.Context) {
 		}
 		place := p.withVariables(ctx, p.place, p.file.at("env", "global").or(p.file.at("env")))
 		place = p.withVariables(ctx, place, job.at("env"))
-		lists := []node{setting("before_install"), setting("install"), setting("before_script"), setting("script"), setting("after_success")}
+		lists := []node{setting("before_install"), setting("install"), setting("before_script"), setting("script"),
+			setting("after_success")}
 		for _, deploy := range setting("deploy").items() {
 			if (deploy.at("on", "tags").text() == "true") == (p.tag != "") || deploy.at("on", "all_branches").exists() {
 				lists = append(lists, setting("before_deploy"), deploy.at("script"), setting("after_deploy"))

@@ -114,7 +114,8 @@ func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
 		return unpublished(findings)
 	}
 	first := findings[chosen]
-	r := Release{Images: first.published, Doubts: first.Gaps, InCI: first.standing != outsideCI, Described: first.Described, Read: first.Read}
+	r := Release{Images: first.published, Doubts: first.Gaps, InCI: first.standing != outsideCI, Described: first.Described,
+		Read: first.Read}
 	for i, other := range findings {
 		if other.standing <= startedApart {
 			r.Programs = append(r.Programs, other.Programs...)
@@ -122,8 +123,8 @@ func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
 		switch {
 		case i < chosen && other.standing != first.standing:
 			r.doubtFirst(other.unread(true), "assumed that it publishes the names, tags and architectures of "+r.Images[0].At.String())
-			if len(r.Doubts) == 0 && len(other.Gaps) > 0 && other.standing <= startedApart { // it may be why the better source is not seen to publish
-				r.Doubts = other.Gaps[:1:1]
+			if len(r.Doubts) == 0 && len(other.Gaps) > 0 && other.standing <= startedApart {
+				r.Doubts = other.Gaps[:1:1] // it may be why the better source is not seen to publish
 			}
 		case i <= chosen || other.standing == startedByTag:
 			for _, doubt := range other.unread(false) {
@@ -136,7 +137,8 @@ func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
 	}
 	for _, image := range first.NotLinux {
 		if r.has(image) {
-			r.doubtFirst([]fact.Doubt{fact.Doubtf(image.At, "arch", "a job that is not on Linux adds to %s", image.Ref)}, "assumed that this is not needed")
+			r.doubtFirst([]fact.Doubt{fact.Doubtf(image.At, "arch", "a job that is not on Linux adds to %s", image.Ref)},
+				"assumed that this is not needed")
 		}
 	}
 	r.Logins = first.idleLogins()

@@ -30,7 +30,8 @@ func (j *job) accountForUnknown(spec node, in inputs) {
 		secrets += " " + secret.name
 	}
 	_, repository, _ := strings.Cut(name, "/")
-	mayPush := publishing.MatchString(repository) || namesImage.MatchString(given) && asksToPush.MatchString(given) && !aboutVersions.MatchString(name)
+	mayPush := publishing.MatchString(repository) || namesImage.MatchString(given) && asksToPush.MatchString(given) &&
+		!aboutVersions.MatchString(name)
 	if strings.Contains(name, "/workflows/") {
 		mayPush = mayPush || releasing.MatchString(path.Base(name)) || opensRegistry.MatchString(secrets) ||
 			spec.at("permissions", "packages").text() == "write"
