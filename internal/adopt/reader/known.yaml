@@ -11,7 +11,7 @@ magefile/mage-action: test "$INPUT_INSTALL_ONLY" = true || eval mage $INPUT_ARGS
 aws-actions/amazon-ecr-login: test "$INPUT_REGISTRY_TYPE" = public && echo registry=public.ecr.aws
 docker/login-action: docker login "$INPUT_REGISTRY"
 
-docker/setup-buildx-action: test -z "$INPUT_PLATFORMS" || echo "platforms=$INPUT_PLATFORMS"
+docker/setup-buildx-action crazy-max/ghaction-docker-buildx: test -z "$INPUT_PLATFORMS" || echo "platforms=$INPUT_PLATFORMS"
 
 goreleaser/goreleaser-action goreleaser/goreleaser: |
   test "$INPUT_INSTALL_ONLY" = true && exit
