@@ -34,6 +34,10 @@ func (j *job) runSteps(ctx context.Context, steps, directory node) {
 		switch {
 		case !script.exists():
 			outputs = step.runAction(ctx, spec)
+		case j.onWindows && spec.at("shell").text() != "bash": // of PowerShell, the lines that call programs read as shell
+			for line := range strings.Lines(step.evaluate(script).text) {
+				j.Line(ctx, step.place, line)
+			}
 		case otherLanguage.MatchString(spec.at("shell").text()):
 			j.Unread(step.place.At, "a step in "+spec.at("shell").text(), script.text())
 		default:

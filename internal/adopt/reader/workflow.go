@@ -32,6 +32,7 @@ type job struct {
 	relied     map[string]string // the test of each unknown value that a workflow is taken to pass
 	exported   dryrun.Env        // what its steps have set for those that follow
 	onBranches bool              // the workflow also runs for branches
+	onWindows  bool
 	nesting    int
 }
 
@@ -209,7 +210,7 @@ func (j job) runJob(ctx context.Context, workflow, spec node) value {
 	for _, label := range append(machine.items, machine) {
 		if strings.HasPrefix(label.text, "windows") || strings.HasPrefix(label.text, "macos") {
 			defer j.keepOnlyPushes(j.Record)
-			j.Record = dryrun.Record{}
+			j.Record, j.onWindows = dryrun.Record{}, strings.HasPrefix(label.text, "windows")
 		}
 		if strings.Contains(strings.ToLower(label.text), "arm") {
 			j.place.Arch = "arm64"
