@@ -3,11 +3,11 @@ package git
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 
+	"github.com/multimage-build/multimage/internal/fault"
 	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
@@ -47,14 +47,22 @@ func (r *repository) read(ctx context.Context, files []File, use func(File, io.R
 	for _, f := range files { // each answer is a line with the size, the bytes, and a line break
 		content := &io.LimitedReader{R: answers}
 		if _, err := fmt.Fscanf(answers, "%d\n", &content.N); err != nil {
-			return fmt.Errorf("git cannot read %s from the commit: %w", f.Path, errors.Join(context.Cause(ctx), err))
+			return unreadable(ctx, f)
 		}
 		if err := use(f, content); err != nil {
 			return err
 		}
 		if _, err := answers.Discard(int(content.N) + 1); err != nil {
-			return fmt.Errorf("git cannot read %s from the commit: %w", f.Path, err)
+			return unreadable(ctx, f)
 		}
 	}
 	return nil
+}
+
+func unreadable(ctx context.Context, f File) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return fault.Failed.Errorf("git cannot read %s from the commit: this clone lacks it, or is damaged", f.Path).
+		Hintf("run git fsck, or clone the project again")
 }

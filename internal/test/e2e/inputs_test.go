@@ -171,6 +171,16 @@ func TestContentThatGitLFSHasNotFetched(t *testing.T) {
 	wantEqual(t, "the content", harness.Unpack(t, pulled(t, registry.Host+"/team/app:1.0.0"))["/model"].Content, "foo")
 }
 
+func TestACloneThatHasLostAnObject(t *testing.T) {
+	t.Parallel()
+	p := harness.NewProject(t, bareApp+"arch: amd64\n")
+	p.Write("extra.go", "package main\n")
+	p.Commit()
+	object := strings.TrimSpace(p.Run("git", "rev-parse", "HEAD:extra.go").OK().Stdout)
+	p.Run("rm", "-f", "extra.go", ".git/objects/"+object[:2]+"/"+object[2:]).OK()
+	p.Multimage("plan").Exits(1).Says("extra.go from the commit: this clone lacks it", "git fsck")
+}
+
 func TestInputsThatChangeDuringARelease(t *testing.T) {
 	t.Parallel()
 	for script, wantTag := range map[string]bool{
