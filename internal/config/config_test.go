@@ -168,3 +168,15 @@ func TestMemoryLimitIsTheTightest(t *testing.T) {
 		}
 	}
 }
+
+func TestPatchAndEpoch(t *testing.T) {
+	for version, want := range map[string]string{"v1.2.34-rc.1": "34", "2026.02.07": "07", "v1.2": "0", "main": "0"} {
+		target, err := load(t, "", `labels: {v: "${PATCH} ${EPOCH}"}`, "VERSION="+version, "SOURCE_DATE_EPOCH=1798848000")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := target.Labels[0].Value; got != want+" 1798848000" {
+			t.Errorf("%s gives %q, want %s and the time", version, got, want)
+		}
+	}
+}

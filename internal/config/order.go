@@ -63,6 +63,12 @@ func majorMinor(version string) (major, minor string) {
 	return numbers[0], numbers[1]
 }
 
+// patchOf returns the third number of a version as it is written, or zero.
+func patchOf(version string) string {
+	numbers, _ := numbersOf(version)
+	return append(numbers, "0", "0", "0")[2]
+}
+
 // InSeries reports whether version is a final one that begins with the numbers of series, as 1.9.3 begins with 1.9.
 func InSeries(version, series string) bool {
 	v, _, _ := strings.Cut(Semver(version), "+")

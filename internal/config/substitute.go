@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,8 +46,10 @@ func (i *Image) substituterOf(r Release) *substituter {
 		"BRANCH":       i.Project.Branch(),
 		"DATE":         r.Date.Format(time.RFC3339),
 		"DAY":          r.Date.Format("20060102"),
+		"EPOCH":        strconv.FormatInt(max(r.Date.Unix(), 0), 10),
 		"MAJOR":        major,
 		"MINOR":        minor,
+		"PATCH":        patchOf(r.Version),
 	}}
 }
 

@@ -209,7 +209,7 @@ func (i *Image) tagSubstituter(r Release) *substituter {
 	x.values["BRANCH"] = branch[:min(len(branch), maxBranchInTag)]
 	x.values["TAG"] = i.plainTag()
 	if numbers, _ := numbersOf(r.Version); numbers == nil {
-		x.values["MAJOR"], x.values["MINOR"] = "", ""
+		x.values["MAJOR"], x.values["MINOR"], x.values["PATCH"] = "", "", ""
 	}
 	return x
 }
