@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -46,8 +47,8 @@ func withDockerfile(text string) []txtar.File {
 	return append(txtar.Parse([]byte(oneProgram)).Files, txtar.File{Name: "Dockerfile", Data: []byte(text)})
 }
 
-func load(t *testing.T, p *project) (*config.Project, error) {
-	return config.Load(t.Context(), harness.Must(config.LoadHost(nil)), config.Options{Dir: p.root})
+func load(t *testing.T, p *project, env ...string) (*config.Project, error) {
+	return config.Load(t.Context(), harness.Must(config.LoadHost(env)), config.Options{Dir: p.root})
 }
 
 // Each archive in testdata is a project, then what init makes of it.
@@ -58,6 +59,8 @@ func TestProjects(t *testing.T) {
 	}
 }
 
+var tagHasCommit = regexp.MustCompile(`(?m)^tag: .*COMMIT`)
+
 func testProject(t *testing.T, name string) {
 	t.Parallel()
 	archive := harness.Must(txtar.ParseFile(name))
@@ -66,8 +69,12 @@ func testProject(t *testing.T, name string) {
 	}
 	files, want := archive.Files[:len(archive.Files)-1], &archive.Files[len(archive.Files)-1]
 	p, got, err := describeImages(t.TempDir(), files)
+	var env []string
+	if tagHasCommit.MatchString(got) { // the folder is no repository
+		env = []string{"TAG=test"}
+	}
 	if err == nil {
-		_, err = load(t, p)
+		_, err = load(t, p, env...)
 	}
 	if err != nil {
 		t.Errorf("%s: %v", name, err)

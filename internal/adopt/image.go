@@ -47,6 +47,7 @@ func (p *project) writeImages(ctx context.Context, found survey) error {
 	if err != nil {
 		return err
 	}
+	release.Doubts = append(release.Doubts, p.doubtByHand(ctx, m, release, recipes)...)
 	p.accountFor(found, recipes, release)
 	git := func(args ...string) []string { return p.git(ctx, args...) }
 	for _, r := range recipes {
@@ -73,12 +74,14 @@ func (p *project) writeImages(ctx context.Context, found survey) error {
 
 // findRecipes returns the images, converted and named. Beside the project's own, one that holds
 // none of its programs and whose name or content is in doubt is left to the old release.
-func (p *project) findRecipes(ctx context.Context, m *dryrun.Machine, release reader.Release, found survey) (_ []*recipe, err error) {
+func (p *project) findRecipes(ctx context.Context, m *dryrun.Machine, release reader.Release, found survey) ([]*recipe, error) {
 	recipes := recipesOf(release.Images)
 	if len(recipes) == 0 {
-		if recipes, err = guessRecipes(m, found.dockerfiles); err != nil {
+		guessed, err := guessRecipes(m, found.dockerfiles)
+		if err != nil {
 			return nil, err
 		}
+		recipes = guessed
 	}
 	for _, r := range recipes {
 		if err := p.convert(ctx, m, release, r); err != nil {
@@ -90,6 +93,24 @@ func (p *project) findRecipes(ctx context.Context, m *dryrun.Machine, release re
 	}
 	nameFolders(m, recipes)
 	return recipes, nil
+}
+
+// doubtByHand doubts each further image of the project's programs that only a person's workflow publishes.
+func (p *project) doubtByHand(ctx context.Context, m *dryrun.Machine, release reader.Release, ours []*recipe) (doubts []fact.Doubt) {
+	for _, r := range recipesOf(release.ByHand) {
+		b := r.builds[0]
+		isCopy := func(other *recipe) bool {
+			return other.builds[0].Dockerfile == b.Dockerfile && other.builds[0].Target == b.Target
+		}
+		if slices.ContainsFunc(ours, isCopy) || notForRelease.MatchString(b.Dockerfile.Name) || notForRelease.MatchString(r.name) {
+			continue
+		}
+		if err := p.convert(ctx, m, release, r); err != nil || r.hasPrograms() {
+			doubts = append(doubts, fact.Doubtf(r.refs[0].At, "release",
+				"a workflow that a person starts also publishes %s; assumed that it is no part of a release", r.refs[0].Ref))
+		}
+	}
+	return doubts
 }
 
 // unusedSettings doubts the stamps and tags of a project that has no image yet.
@@ -173,7 +194,9 @@ func (p *project) writeImage(d *description) error {
 	for _, note := range d.notes {
 		p.notef("%s: %s", note.At, d.readable(note.Text))
 	}
-	p.Diffs = append(p.Diffs, "multimage diff "+d.lastPublished())
+	if command := "multimage diff " + d.lastPublished(); !slices.Contains(p.Diffs, command) {
+		p.Diffs = append(p.Diffs, command)
+	}
 	head := "# " + strings.Join(strings.Fields(console.Clean(madeFrom+strings.Join(d.files(), " "))), " ") + "\n"
 	return p.write(name, []byte(head+format(document)+format(encode(reflect.ValueOf(review)))))
 }
@@ -230,7 +253,7 @@ func (p *project) writeBases(d *description, results []*dockerfile.Result) error
 		for p.exists(stem + "Dockerfile") {
 			stem += "new."
 		}
-		if fact.Marker.MatchString(result.Base) || d.spell(result.Base) != result.Base {
+		if fact.Marker.MatchString(result.Base) || fact.HasStandIn(result.Base) || d.spell(result.Base) != result.Base {
 			d.doubtf(d.builds[i].At, "base", "the release writes values of its own into the Dockerfile; %sDockerfile has "+
 				"stand-ins for them", stem)
 		}

@@ -53,9 +53,12 @@ func (r *recipe) suffix() string {
 	if len(tags) == 0 {
 		return ""
 	}
-	_, suffix, _ := strings.Cut(tags[0], fact.Version)
+	_, suffix, isVersioned := strings.Cut(tags[0], fact.Version)
+	if commit := anyCommit.FindStringIndex(tags[0]); !isVersioned && commit != nil {
+		suffix = tags[0][commit[1]:]
+	}
 	lacksIt := func(tag string) bool { return !strings.HasSuffix(tag, suffix) }
-	if slices.ContainsFunc(tags, lacksIt) || strings.Contains(suffix, fact.Commit[:6]) || fact.Marker.MatchString(suffix) {
+	if slices.ContainsFunc(tags, lacksIt) || fact.HasStandIn(suffix) || fact.Marker.MatchString(suffix) {
 		return ""
 	}
 	return suffix
@@ -65,21 +68,32 @@ func (r *recipe) suffix() string {
 func nameFolders(m *dryrun.Machine, recipes []*recipe) {
 	taken := map[string]bool{}
 	for _, r := range recipes {
-		if unknown, ok := m.Unknowns.In(r.name); ok || legalName(r.name) == "" {
+		if unknown, ok := m.Unknowns.In(r.name); ok || legalName(r.name) == "" || fact.HasStandIn(r.name) {
+			source := cmp.Or(unknown.What, "a variable that is not set")
+			if fact.HasStandIn(r.name) {
+				source = "the version, commit, branch or date"
+			}
 			r.name = legalName(path.Base(cmp.Or(m.Slug, m.ProgramName("."))))
-			r.doubtf(r.refs[0].At, "name", "it comes from %s; assumed %s", cmp.Or(unknown.What, "a variable that is not set"), r.name)
+			r.doubtf(r.refs[0].At, "name", "it comes from %s; assumed %s", source, r.name)
 		}
 		r.name = legalName(r.name)
 		r.folder = r.name
 		if tags := r.tags(); len(tags) > 0 && (taken[r.folder] || r.suffix() != "") {
-			r.folder = legalName(r.name + "-" + strings.Trim(strings.NewReplacer("v"+fact.Version, "", fact.Version, "").Replace(tags[0]),
-				"-_."))
+			r.folder = legalName(r.name + "-" + lastingWords(tags[0]))
 		}
 		for taken[r.folder] {
 			r.folder += "-2"
 		}
 		taken[r.folder] = true
 	}
+}
+
+// lastingWords returns those of a tag that are the same in every release.
+func lastingWords(tag string) string {
+	words := strings.FieldsFunc(fact.AnyDate.ReplaceAllString(tag, fact.Day), func(r rune) bool { return r == '-' || r == '_' })
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool {
+		return fact.HasStandIn(word) || fact.Marker.MatchString(word) || literalVersion.MatchString(word)
+	}), "-")
 }
 
 // nameImage sets the keys that say where an image is published.
@@ -183,8 +197,9 @@ func (d *description) nameArchitectures() {
 	if lost == nil {
 		return
 	}
+	hasIndex := slices.ContainsFunc(d.release.Images, func(image *fact.Image) bool { return image.Ref == first.Ref })
 	for _, part := range lost {
-		if other, _ := dryrun.SplitRef(part); other != repository && (len(d.builds) == 1 || d.named()[other].File != "") {
+		if other, _ := dryrun.SplitRef(part); other != repository && (!hasIndex && len(d.builds) == 1 || d.named()[other].File != "") {
 			d.doubtf(first.At, "archNaming", "multimage cannot name one architecture's image %s; assumed that users pull the index", part)
 			return
 		}
@@ -210,21 +225,21 @@ func (d *description) nameTags() {
 	}
 	main := tags[0]
 	isRelease := strings.Contains(d.spell(main), "${VERSION}")
-	movable := !isRelease && !strings.Contains(main, fact.Commit[:6])
+	movable := !isRelease && !strings.Contains(main, fact.Commit[:6]) && !strings.Contains(main, fact.Patch)
 	if movable && !d.release.InCI {
 		d.doubtf(d.refs[0].At, "tag", "it is %s unless whoever releases gives another; assumed the version", d.spell(main))
 		d.keys.TagSuffix.Value = cmp.Or(suffix, strings.TrimPrefix(d.folder, d.name))
 		return
 	}
-	if !isRelease {
+	if !isRelease && !d.isStaged() && !d.hasVersionedVariant() {
 		d.doubtVersionedMention(main)
 	}
 	if d.spell(main) != "${VERSION}" {
 		d.keys.Tag.Value = main
 	}
 	for i, tag := range tags {
-		follows := strings.Contains(tag, fact.Commit[:6]) || strings.Contains(tag, fact.Branch) || strings.Contains(tag, fact.Day) ||
-			strings.Contains(tag, fact.Version)
+		follows := strings.Contains(tag, fact.Commit[:6]) || strings.Contains(tag, fact.Branch) || fact.AnyDate.MatchString(tag) ||
+			strings.Contains(tag, fact.Patch) || strings.Contains(tag, fact.Epoch)
 		switch text := (config.Text{Value: tag}); {
 		case i == 0 && (!movable || config.IsMovable(tag)):
 		case isRelease && !follows:
@@ -233,6 +248,20 @@ func (d *description) nameTags() {
 			d.keys.ExtraTags = append(d.keys.ExtraTags, text)
 		}
 	}
+}
+
+// isStaged reports whether Cloud Build pushes the image to a staging registry, from where another system promotes and names it.
+func (d *description) isStaged() bool {
+	isCloudBuild := func(name string) bool { return strings.HasPrefix(path.Base(name), "cloudbuild.") }
+	return strings.Contains(path.Dir(d.refs[0].Ref), "staging") && slices.ContainsFunc(d.release.Read, isCloudBuild)
+}
+
+// hasVersionedVariant reports whether the release writes its version to the image's repository.
+func (d *description) hasVersionedVariant() bool {
+	repository, _ := dryrun.SplitRef(d.refs[0].Ref)
+	return slices.ContainsFunc(d.release.Images, func(image *fact.Image) bool {
+		return strings.HasPrefix(image.Ref, repository+":") && tagRank(image.Ref) == 0
+	})
 }
 
 // doubtVersionedMention doubts an image with no version in its tags, if the pages name one of that name that has.

@@ -51,42 +51,6 @@ func (c *converter) readBase() {
 	}
 }
 
-// changesSystem matches a step that may change the files of a stage's own system.
-var changesSystem = regexp.MustCompile(`\b(apk|apt|apt-get|dnf|microdnf|yum|add(user|group)|(user|group)add|update-ca-\w+)\b|` +
-	`/(etc|usr/share)\b`)
-
-// compilingSteps returns the steps that a base can do without: where it takes only
-// such files as /etc/passwd from a builder, all that are about the source.
-func (c *converter) compilingSteps() map[*step]bool {
-	for s, sources := range c.inBase {
-		cp, isCopy := asCopy(s.Command)
-		isOther := func(i int) bool { return !settingsFile.MatchString(below("/", cp.SourcePaths[i])) }
-		if isCopy && c.replaced[c.source(cp.From)] && slices.ContainsFunc(sources, isOther) ||
-			!isCopy && strings.Contains(s.code, "from=") {
-			return nil
-		}
-	}
-	dropped := map[*step]bool{}
-	for builder := range c.replaced {
-		for _, s := range builder.steps {
-			_, isCopy := asCopy(s.Command)
-			usesSource := slices.ContainsFunc(s.commands, func(command dryrun.Command) bool {
-				return command.Is("go") || command.Is("make") || strings.Contains(command.Args[0], "/")
-			})
-			switch {
-			case slices.Contains(c.final.lineage(), builder) || !isCopy && !strings.EqualFold(s.Name(), "run"):
-			case !changesSystem.MatchString(s.code):
-				dropped[s] = true
-			case usesSource || strings.Contains(s.code, "cp "):
-				return nil
-			}
-		}
-	}
-	return dropped
-}
-
-var settingsFile = regexp.MustCompile(`^/(etc|usr/share)/`)
-
 func compilesGo(s *step) bool { return slices.ContainsFunc(s.commands, compiles) }
 
 func compiles(c dryrun.Command) bool {
@@ -99,7 +63,7 @@ func (c *converter) staticWillDo(steps []*step, copies map[*step]copying) bool {
 	return c.final.lineage()[0].image == config.BaseScratch && !slices.ContainsFunc(steps, func(s *step) bool {
 		cp, isCopy := asCopy(s.Command)
 		if !isCopy || !copies[s].needsEngine {
-			return strings.EqualFold(s.Name(), "run")
+			return s.isRun()
 		}
 		return cp.From == "" || !inStatic.MatchString(below(s.dir, cp.DestPath)) ||
 			slices.ContainsFunc(cp.SourcePaths, func(name string) bool { return !inStatic.MatchString(below("/", name)) })

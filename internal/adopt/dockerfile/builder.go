@@ -66,6 +66,9 @@ func (c *converter) takeSettings(p *fact.Program) {
 		}
 	}
 	if first := c.compiled; first != nil {
+		if p.Arch != first.Arch && p.Arch != "" && first.Arch != "" {
+			doubtf("binaries", "the image holds programs for several architectures; assumed that each may be for the image's own")
+		}
 		firstFlags, _ := splitLinkerFlags(first.LDFlags)
 		if effective(flags, p) != effective(firstFlags, first) || !slices.Equal(p.Tags, first.Tags) ||
 			!slices.Equal(p.Flags, first.Flags) ||

@@ -129,7 +129,8 @@ func parse(b *fact.Build) (*dockerfile, error) {
 	d.globals = top.steps
 	for _, parsed := range stages {
 		s := &stage{from: newStep(nil, parsed.Location, parsed.SourceCode), name: parsed.Name, pinned: parsed.Platform}
-		if s.image, err = d.expand(s.from, top.scope, parsed.BaseName); err != nil {
+		s.image, err = d.expand(s.from, top.scope, parsed.BaseName)
+		if err != nil {
 			return nil, d.errorAt(s.from.first, err)
 		}
 		s.parent = d.named(s.image)
@@ -205,7 +206,7 @@ func (d *dockerfile) add(to *stage, command instructions.Command, global *scope)
 	case *instructions.RunCommand:
 		s.env = to.scope.env()
 	}
-	if err = cmp.Or(err, to.scope.overspent()); err != nil {
+	if err := cmp.Or(err, to.scope.overspent()); err != nil {
 		return d.errorAt(s.first, err)
 	}
 	return nil

@@ -68,7 +68,8 @@ func (s *scope) Get(name string) (string, bool) {
 	if !ok {
 		v.value, ok = assumed[name]
 	}
-	if *s.spent += len(v.value); *s.spent > maxExpansion {
+	*s.spent += len(v.value)
+	if *s.spent > maxExpansion {
 		return "", ok
 	}
 	return v.value, ok

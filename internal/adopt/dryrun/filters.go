@@ -97,6 +97,9 @@ func (c *Call) ends() int {
 func (c *Call) sort() int {
 	flags := shortFlags(c.Args[1:], "k t")
 	lines := c.lines(flags.Words)
+	if c.Is("sort") && flags.Has("V", "n", "k", "version-sort") && len(slices.Compact(slices.Clone(lines))) > 1 {
+		return c.Println(c.Unknown())
+	}
 	if c.Is("sort") {
 		slices.Sort(lines)
 	}
@@ -111,10 +114,11 @@ func (c *Call) sort() int {
 
 func (c *Call) count() int {
 	flags := shortFlags(c.Args[1:], "")
-	if !flags.Has("l") {
+	lines := c.lines(flags.Words)
+	if !flags.Has("l") || slices.ContainsFunc(lines, fact.IsMarker) {
 		return c.Println(c.Unknown())
 	}
-	return c.Println(strconv.Itoa(len(c.lines(flags.Words))))
+	return c.Println(strconv.Itoa(len(lines)))
 }
 
 func (c *Call) paste() int {

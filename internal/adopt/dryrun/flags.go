@@ -102,7 +102,7 @@ func (f Flags) Has(names ...string) bool {
 	return f.All(names...) != nil && f.Last(names...) != "false"
 }
 
-// Split returns the items of lists that have commas, spaces or line ends between them.
+// Split returns the items of lists that have commas, spaces or line ends between them. With none, it returns nil.
 func Split(lists ...string) []string {
-	return strings.Fields(strings.ReplaceAll(strings.Join(lists, " "), ",", " "))
+	return slices.Collect(strings.FieldsSeq(strings.ReplaceAll(strings.Join(lists, " "), ",", " ")))
 }

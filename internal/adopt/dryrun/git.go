@@ -20,6 +20,9 @@ func (c *Call) git(ctx context.Context) int {
 		return 0
 	}
 	flags := ParseFlags(words[1:], "match exclude n points-at")
+	if named("describe rev-parse")(words[0]) && slices.ContainsFunc(flags.Words, otherRevision.MatchString) {
+		return c.Println(c.Unknown())
+	}
 	switch words[0] {
 	case "describe":
 		return c.describe(flags)
@@ -44,8 +47,8 @@ func (c *Call) git(ctx context.Context) int {
 		}
 		return 0
 	case "branch", "symbolic-ref":
-		if flags.Has("r") {
-			return 0
+		if flags.Has("r", "rl", "remotes") {
+			return c.Println(c.Unknown())
 		}
 		if len(words) == 1 {
 			return c.Println("* " + c.head())
@@ -68,6 +71,9 @@ func (c *Call) git(ctx context.Context) int {
 	}
 	return c.Println(c.Unknown())
 }
+
+// otherRevision matches an earlier commit, a tree, and what another clone has.
+var otherRevision = regexp.MustCompile(`^origin/|[~:]|\^1?$`)
 
 // clone shows the project's own repository in another folder.
 func (c *Call) clone(ctx context.Context, words []string) int {
@@ -129,8 +135,6 @@ func (c *Call) revParse(flags Flags) int {
 		return c.Println("true")
 	case flags.Has("abbrev-ref", "symbolic-full-name"):
 		return c.Println(c.head())
-	case slices.ContainsFunc(flags.Words, func(word string) bool { return strings.HasPrefix(word, "origin/") }):
-		return c.Println(c.Unknown())
 	case flags.Has("short"):
 		return c.Println(shortened(cmp.Or(flags.Last("short"), "7")))
 	}
@@ -143,9 +147,8 @@ func (c *Call) gitLog(flags Flags) int {
 	if format, ok := strings.CutPrefix(strings.Replace(flags.Last("date"), "-local", "", 1), "format:"); ok {
 		chosen = dateFormat.Replace(format)
 	}
-	seconds := dateFormat.Replace("%s")
 	text := strings.NewReplacer("tformat:", "", "format:", "", "%H", fact.Commit, "%h", shortened(cmp.Or(flags.Last("abbrev"), "7")),
-		"%cI", date, "%aI", date, "%ci", date, "%ai", date, "%cd", chosen, "%ad", chosen, "%ct", seconds, "%at", seconds,
+		"%cI", date, "%aI", date, "%ci", date, "%ai", date, "%cd", chosen, "%ad", chosen, "%ct", fact.Epoch, "%at", fact.Epoch,
 	).Replace(flags.Last("format", "pretty"))
 	if text == flags.Last("format", "pretty") || strings.Contains(text, "%") {
 		text = c.Unknown()

@@ -31,6 +31,7 @@ func (c *Call) goCommand(ctx context.Context) int {
 		return 0
 	}
 	c.Dir = c.Abs(cmp.Or(outer.Last("C"), "."))
+	c.Env = c.savedGoEnv().With(c.Env.List()...)
 	verb, args := outer.Words[0], outer.Words[1:]
 	preset := lists.Map(GoWord.FindAllString(c.Env["GOFLAGS"], -1), Unquote)
 	flags := leadingFlags(append(preset, args...), GoFlags+" f")
@@ -40,7 +41,7 @@ func (c *Call) goCommand(ctx context.Context) int {
 	case "test":
 		c.Tests = append(c.Tests, args)
 	case "env":
-		c.goEnv(flags.Words)
+		c.goEnv(leadingFlags(args, ""))
 	case "list":
 		return c.goList(flags)
 	case "version":
@@ -79,18 +80,6 @@ func (c *Call) gox(ctx context.Context) int {
 		}
 	}
 	return 0
-}
-
-func (c *Call) goEnv(names []string) {
-	arch, _ := platform.Parse(cmp.Or(c.Arch, "amd64"))
-	defaults := Env{"GOOS": "linux", "GOHOSTOS": "linux", "GOARCH": arch.GoArch, "GOHOSTARCH": arch.GoArch, "GOPATH": "/go",
-		"CGO_ENABLED": "1"}
-	for _, name := range names {
-		if name == "GOVERSION" {
-			defaults[name] = c.Unknown()
-		}
-		c.Println(cmp.Or(c.Env[name], defaults[name]))
-	}
 }
 
 // ImportPath returns that of the package in a folder.
@@ -138,7 +127,8 @@ func (c *Call) compile(verb string, flags Flags) {
 		output = cmp.Or(c.Env["GOBIN"], cmp.Or(c.Env["GOPATH"], "/go")+"/bin") + "/"
 	}
 	doubts := c.doubtWords(flags.Words, "build")
-	if flags.Words = slices.DeleteFunc(flags.Words, fact.IsMarker); len(flags.Words) == 0 {
+	flags.Words = slices.DeleteFunc(flags.Words, fact.IsMarker)
+	if len(flags.Words) == 0 {
 		flags.Words = []string{"."}
 	}
 	for _, word := range flags.Words {

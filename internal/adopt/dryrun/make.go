@@ -54,6 +54,8 @@ type makeRun struct {
 	place   Place
 	scratch string
 	answers map[string]string // to $(shell ...), which make asks again and again
+
+	undecided []fact.Doubt // the conditions on unknown values, which matter if this make builds anything
 }
 
 // FindMakefile returns the makefile that make would read in a folder, or "".
@@ -88,8 +90,11 @@ func (c *Call) make(ctx context.Context) int {
 	if err == nil {
 		defer os.RemoveAll(scratch)
 		run := &makeRun{Call: c, place: p, scratch: scratch, answers: map[string]string{}}
-		gaps, made := c.Gaps, len(c.Images)
+		gaps, made, compiled := c.Gaps, len(c.Images), len(c.Programs)
 		err = run.start(ctx, names, flags.Words)
+		if len(c.Images) > made || len(c.Programs) > compiled {
+			c.Gaps = append(c.Gaps, run.undecided...)
+		}
 		if made == len(c.Images) && areAside(flags.Words) {
 			c.Gaps = gaps
 		}
@@ -232,6 +237,10 @@ func (r *makeRun) reply(ctx context.Context, command, exports string) string {
 	if names, ok := strings.CutPrefix(command, includeRequest); ok {
 		copies := strings.Join(r.included(strings.Fields(names)), "\n")
 		return strings.ReplaceAll(copies, " ", `\ `)
+	}
+	if report, ok := strings.CutPrefix(command, compareRequest); ok {
+		r.noteComparison(report)
+		return ""
 	}
 	isFunction := strings.HasPrefix(command, shellRequest)
 	command = strings.ReplaceAll(command, shellRequest, "")

@@ -48,6 +48,8 @@ func disarm(text, scratch string) string {
 // the real release has, without which make would pass over what needs them.
 const prelude = `project-shell := \#shell
 project-include := \#include
+project-ifeq := \#ifeq
+project-watch = $(if $(findstring marker,$2),$(shell $(project-ifeq) $1 $2))
 .DEFAULT: ; $(if $(filter $@,$(MAKECMDGOALS)),$(error there is no rule for $@))
 `
 
@@ -76,7 +78,8 @@ func (r *makeRun) included(names []string) (copies []string) {
 			file, found := r.Disk.Read(name)
 			copied := path.Join(r.scratch, r.Disk.Real(name))
 			if found && os.MkdirAll(path.Dir(copied), 0o700) == nil {
-				_ = os.WriteFile(copied, []byte(disarm(file.Text, r.scratch)), 0o600) // make says so if it is missing
+				text := disarm(watchMakefile(r.Rel(r.Disk.Real(name)), file.Text), r.scratch)
+				_ = os.WriteFile(copied, []byte(text), 0o600) // make says so if it is missing
 				copies = append(copies, copied)
 			}
 		}

@@ -65,15 +65,14 @@ func (c *Call) shell(ctx context.Context, p Place, s script) int {
 		if statement, ok := node.(*syntax.Stmt); ok {
 			statement.Background = false // the order of facts must not be left to chance
 		}
-		if clause, ok := node.(*syntax.IfClause); ok {
-			watchCondition(clause, s.text)
-		}
+		watch(node, s.text)
 		return true
 	})
 	sh := &interpreter{Call: c, place: p, script: s, repeats: map[syntax.Pos]int{}}
+	env := Env{"HOSTNAME": c.Unknowns.Mark("the machine's name", p.At)}.With(p.Env.List()...).With("PWD="+p.Dir, "BASH_SOURCE="+name)
 	var output lockedBuffer
 	runner, err := interp.New(
-		interp.Dir(c.Root), interp.Env(expand.ListEnviron(p.Env.With("PWD="+p.Dir, "BASH_SOURCE="+name).List()...)),
+		interp.Dir(c.Root), interp.Env(expand.ListEnviron(env.List()...)),
 		interp.Params(append([]string{"--"}, s.args...)...), interp.StdIO(nil, &output, io.Discard),
 		interp.CallHandler(sh.call), interp.ExecHandlers(func(interp.ExecHandlerFunc) interp.ExecHandlerFunc { return sh.exec }),
 		interp.OpenHandler(sh.open), interp.StatHandler(sh.stat), interp.AccessHandler(sh.access),

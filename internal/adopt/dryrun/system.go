@@ -77,8 +77,12 @@ func (c *Call) describeMachine(ctx context.Context, name string) int {
 		temporary := "/tmp/tmp." + strconv.Itoa(len(c.Disk.Files))
 		c.Disk.Write(temporary, fact.File{IsDir: slices.Contains(c.Args, "-d")})
 		return c.Println(temporary)
-	case "nproc", "id", "seq":
+	case "nproc":
 		return c.Println("1")
+	case "id":
+		return c.Println(c.Unknown())
+	case "seq":
+		return c.seq()
 	case "ls":
 		return c.list(words)
 	case "find":
@@ -87,16 +91,48 @@ func (c *Call) describeMachine(ctx context.Context, name string) int {
 		arch, _ := platform.Parse(cmp.Or(c.Arch, "amd64"))
 		return c.Println(cmp.Or(Env{"os": "linux", "arch": arch.GoArch}[first], c.Unknown()))
 	case "uname", "arch":
-		if name == "uname" && !slices.Contains(c.Args, "-m") && !slices.Contains(c.Args, "-p") {
-			return c.Println("Linux")
-		}
-		return c.Println(strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(cmp.Or(c.Arch, "amd64")))
+		return c.uname(name)
 	}
 	if isSilent(name) {
+		if slices.ContainsFunc(c.Args, asksTool.MatchString) {
+			return c.Println(c.Unknown())
+		}
 		return 0
 	}
 	return c.foreign(ctx)
 }
+
+var asksTool = regexp.MustCompile(`^--(print|version$)`)
+
+func (c *Call) uname(name string) int {
+	switch flags := strings.Join(c.Args[1:], " "); {
+	case name == "arch" || named("-m -p --machine --processor")(flags):
+		return c.Println(strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(cmp.Or(c.Arch, "amd64")))
+	case flags == "" || named("-s --kernel-name")(flags):
+		return c.Println("Linux")
+	}
+	return c.Println(c.Unknown())
+}
+
+// seq follows seq LAST and seq FIRST LAST.
+func (c *Call) seq() int {
+	bounds := append([]string{"1"}, c.Args[1:]...)
+	if len(bounds) != 2 && len(bounds) != 3 {
+		return c.Println(c.Unknown())
+	}
+	first, firstErr := strconv.Atoi(bounds[len(bounds)-2])
+	last, lastErr := strconv.Atoi(bounds[len(bounds)-1])
+	if firstErr != nil || lastErr != nil || first < 0 || last > maxCounted {
+		return c.Println(c.Unknown())
+	}
+	for n := first; n <= last; n++ {
+		c.Println(strconv.Itoa(n))
+	}
+	return 0
+}
+
+// maxCounted is the longest count that is followed. A longer one is for waiting.
+const maxCounted = 10
 
 func (c *Call) list(words []string) int {
 	if len(words) == 0 {
@@ -180,9 +216,14 @@ func (c *Call) passes(tests []string, name string, depth int) (passes, understoo
 }
 
 var dateFormat = strings.NewReplacer("%Y", "2091", "%m", "11", "%d", "23", "%H", "04", "%M", "56", "%S", "07",
-	"%F", "2091-11-23", "%T", "04:56:07", "%z", "+0000", "%:z", "+00:00", "%Z", "UTC", "%s", strconv.FormatInt(fact.Date.Unix(), 10))
+	"%F", "2091-11-23", "%T", "04:56:07", "%z", "+0000", "%:z", "+00:00", "%Z", "UTC", "%s", fact.Epoch,
+	"%y", "91", "%b", "Nov", "%a", "Fri", "%e", "23", "%R", "04:56", "%N", "000000000", "%3N", "000")
 
 func (c *Call) date() int {
+	given := strings.TrimPrefix(ParseFlags(c.Args[1:], "d date").Last("d", "date"), "@")
+	if given != "" && given != "now" && !fact.HasStandIn(given) && !fact.IsMarker(given) { // it is not the release's
+		return c.Println(c.Unknown())
+	}
 	format := "%FT%TZ"
 	for _, word := range c.Args[1:] {
 		if rest, ok := strings.CutPrefix(word, "+"); ok {

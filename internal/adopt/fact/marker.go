@@ -14,7 +14,8 @@ import (
 const (
 	Major   = "97531"
 	Minor   = "86420"
-	Version = Major + "." + Minor + ".75319"
+	Patch   = "75319"
+	Version = Major + "." + Minor + "." + Patch
 	Commit  = "c0ffee5d1ce4b1dfacade8a7b6c5d4e3f2a1b0c9"
 	Branch  = "branchmarker"
 	Day     = "20911123"
@@ -22,6 +23,21 @@ const (
 
 // Date is when that release is made.
 var Date = time.Date(2091, 11, 23, 4, 56, 7, 0, time.UTC)
+
+// Epoch is Date in seconds.
+var Epoch = strconv.FormatInt(Date.Unix(), 10)
+
+// AnyDate matches Date in any layout: its year and month in either order, then any of its other pieces.
+var AnyDate = regexp.MustCompile(`(?:2091[\W_]?(?:11|Nov)|911123|\b91\W11\W23|` +
+	`(?:Fri\w*,? )?(?:23\W?(?:11|Nov\w*)|(?:11|Nov\w*)\W?23)\W{0,2}(?:04:56:07 (?:UTC )?)?2091)` +
+	`(?:[^0-9A-SU-Za-z$]{0,3}(?:11|23|04|56|07|UTC|GMT|Z\b|\+00:?00|\.000+))*`)
+
+// remnant matches what a script may leave of the stand-ins by cutting them or counting on from them, outside a digest.
+var remnant = regexp.MustCompile(`(?i)(?:^|[^0-9a-f])` +
+	`(?:2091|04[:.-]56|045607|9753\d|864[12]\d|753[12]\d|c0ff[0-9a-f]*|` + Epoch[:7] + `\d*)(?:$|[^0-9a-f])|a1b0c9\b|` + Branch)
+
+// HasStandIn reports whether a text holds any part of the version, commit, branch or date.
+func HasStandIn(text string) bool { return remnant.MatchString(text) || AnyDate.MatchString(text) }
 
 // An Unknown is a value that only the real release would have.
 type Unknown struct {

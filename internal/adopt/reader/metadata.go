@@ -147,7 +147,7 @@ func (j *job) priority(rule dryrun.Env) int {
 func (j *job) fillHandlebars(line string) string {
 	name, tagged := j.place.Env["GITHUB_REF_NAME"], j.place.Env["GITHUB_REF_TYPE"] == "tag"
 	known := map[string]string{
-		"version": fact.Version, "raw": j.Tag(), "major": fact.Major, "minor": fact.Minor, "patch": fact.Version[len(fact.Version)-5:],
+		"version": fact.Version, "raw": j.Tag(), "major": fact.Major, "minor": fact.Minor, "patch": fact.Patch,
 		"sha": fact.Commit[:7], "is_default_branch": strconv.FormatBool(!tagged), "is_not_default_branch": strconv.FormatBool(tagged),
 		"date 'YYYYMMDD'": fact.Day, "commit_date 'YYYYMMDD'": fact.Day, "tag": "", "branch": "",
 	}

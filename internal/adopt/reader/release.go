@@ -21,6 +21,7 @@ type Release struct {
 	Programs  []*fact.Program // what the CI jobs of a release compile, whichever of them publishes
 	Logins    []fact.Login    // to registries that nothing is seen to be pushed to
 	Besides   []*fact.Image   // what the default branch's jobs publish, and a release does not
+	ByHand    []*fact.Image   // those of other names that a workflow publishes when a person starts it
 	InCI      bool            // a CI system's file says so; otherwise it is what a person could run
 	Described bool            // the version is that of git describe
 	Read      []string        // the files that it reads
@@ -37,10 +38,11 @@ func Tools() map[string]dryrun.Tool {
 type standing int
 
 const (
-	startedByTag standing = iota // a release's tag starts it
-	startedApart                 // a person or another kind of tag starts it
-	startedOften                 // the default branch starts it, or a person who need not be releasing
-	outsideCI                    // nothing is seen to start it
+	startedByTag  standing = iota // a release's tag starts it
+	startedApart                  // a person or another kind of tag starts it
+	startedOften                  // the default branch starts it
+	startedByHand                 // a person starts it, who need not be releasing
+	outsideCI                     // nothing is seen to start it
 )
 
 // A source is one kind of place where a release may be written down.
@@ -62,19 +64,11 @@ func sources(folders []string) []source {
 		{startedApart, workflows(onOtherTag)},
 		{startedOften, workflows(onBranch)},
 		{startedOften, func(ctx context.Context, m *dryrun.Machine) { readOtherCI(ctx, m, onBranch) }},
-		{startedOften, readOnDemand},
+		{startedByHand, workflows(onDemand)},
 		{outsideCI, readGoReleaser},
 		{outsideCI, readReleaseScripts},
 		{outsideCI, func(ctx context.Context, m *dryrun.Machine) { readMakefiles(ctx, m, folders) }},
 		{outsideCI, readKo},
-	}
-}
-
-// readOnDemand follows the workflows that a person starts for an image. Only one that writes a version is a release.
-func readOnDemand(ctx context.Context, m *dryrun.Machine) {
-	readWorkflows(ctx, m, onDemand)
-	if !slices.ContainsFunc(m.Images, isVersioned) {
-		m.Record = dryrun.Record{}
 	}
 }
 
@@ -100,11 +94,14 @@ func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
 			break
 		}
 		m.Record = dryrun.Record{}
-		if s.standing == startedApart || s.standing == startedOften {
+		if s.standing != startedByTag && s.standing != outsideCI {
 			m.CheckedOut = m.Branch
 		}
 		s.read(ctx, m)
 		m.CheckedOut = ""
+		if s.standing == startedByHand && chosen < 0 && !slices.ContainsFunc(m.Images, isVersioned) { // it is no release
+			m.Record = dryrun.Record{}
+		}
 		findings = append(findings, finding{m.Record, s.standing, published(m, s.standing != outsideCI)})
 		if chosen < 0 && len(findings[i].published) > 0 {
 			chosen = i
@@ -142,9 +139,9 @@ func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
 		}
 	}
 	r.Logins = first.idleLogins()
-	if !r.Images[0].Pushed && len(r.Doubts) == 0 {
-		r.Doubts = []fact.Doubt{fact.Doubtf(r.Images[0].At, "release",
-			"nothing is seen to push an image; assumed the name, tag and architectures that this builds")}
+	if !r.Images[0].Pushed && len(r.Doubts) == len(first.Gaps) { // no unread step may be what pushes
+		r.doubtFirst([]fact.Doubt{fact.Doubtf(r.Images[0].At, "release", "nothing is seen to push an image")},
+			"assumed the name, tag and architectures that this builds")
 	}
 	return r
 }
@@ -179,11 +176,14 @@ func (r *Release) compare(other finding) {
 		repository, _ := dryrun.SplitRef(image.Ref)
 		sharesRepository := func(ours *fact.Image) bool { return strings.HasPrefix(ours.Ref, repository+":") }
 		isAnother := isVersioned(image) && !slices.ContainsFunc(r.Images, sharesRepository)
+		sharesName := func(ours *fact.Image) bool { return strings.Contains(ours.Ref, "/"+path.Base(repository)+":") }
 		switch {
 		case r.has(image):
 		case other.standing == startedByTag || other.standing == startedApart && isAnother:
 			r.Doubts = append(r.Doubts, fact.Doubtf(image.At, "registry", "another release also publishes %s; left out", image.Ref))
 			return
+		case other.standing != startedOften && !slices.ContainsFunc(r.Images, sharesName):
+			r.ByHand = append(r.ByHand, image)
 		default:
 			r.Besides = append(r.Besides, image)
 		}

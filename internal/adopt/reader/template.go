@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path"
 	"regexp"
-	"strconv"
 	"strings"
 	"text/template"
 	"time"
@@ -23,12 +22,11 @@ type templates struct {
 }
 
 func newTemplates(c *dryrun.Call) templates {
-	seconds := strconv.FormatInt(fact.Date.Unix(), 10)
 	fields := map[string]any{
 		"Version": fact.Version, "RawVersion": fact.Version, "Tag": c.Tag(), "Summary": c.Tag(), "Branch": fact.Branch,
-		"Major": fact.Major, "Minor": fact.Minor, "Patch": strings.Split(fact.Version, ".")[2], "Prerelease": "",
+		"Major": fact.Major, "Minor": fact.Minor, "Patch": fact.Patch, "Prerelease": "",
 		"Commit": fact.Commit, "FullCommit": fact.Commit, "ShortCommit": fact.Commit[:7], "Revision": fact.Commit,
-		"Date": date, "CommitDate": date, "Timestamp": seconds, "CommitTimestamp": seconds, "Now": fact.Date,
+		"Date": date, "CommitDate": date, "Timestamp": fact.Epoch, "CommitTimestamp": fact.Epoch, "Now": fact.Date,
 		"IsSnapshot": false, "IsNightly": false, "IsDraft": false, "IsGitDirty": false, "IsGitClean": true, "IsDirty": false,
 		"IsClean":      true,
 		"GitTreeState": "clean", "TreeState": "clean", "ModulePath": dryrun.ImportPath(c.Real(".")), "Os": "linux",

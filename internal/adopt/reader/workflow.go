@@ -52,7 +52,11 @@ func readWorkflows(ctx context.Context, m *dryrun.Machine, wanted trigger) {
 		j := job{Machine: m, place: p, relied: map[string]string{}, onBranches: eventFor(m, workflow, onBranch) != ""}
 		branch := map[trigger]string{onBranch: m.Branch, onRequest: releaseBranch(m, workflow)}[wanted]
 		j.start(event, branch, workflow.at("on", event, "inputs"))
+		seen := len(m.Images) + len(m.Logins)
 		j.runWorkflow(ctx, workflow)
+		if isAside && seen == len(m.Images)+len(m.Logins) {
+			m.Gaps = gaps
+		}
 	}
 }
 
@@ -78,7 +82,7 @@ func (j *job) start(event, branch string, declared node) {
 	for _, name := range []string{"actor", "triggering_actor", "run_id", "run_number", "run_attempt"} {
 		j.place.Env["GITHUB_"+strings.ToUpper(name)] = j.Unknowns.Mark("github."+name, j.place.At)
 	}
-	j.place.Env = j.place.Env.With("CI=true", "RUNNER_TEMP=/tmp", "GITHUB_OUTPUT=/github/output", "GITHUB_ENV=/github/env")
+	j.place.Env = j.place.Env.With("CI=true", "GITHUB_OUTPUT=/github/output", "GITHUB_ENV=/github/env")
 	inputs := j.inputs(declared, value{})
 	payload := object(map[string]string{"ref": ref, "ref_type": kind, "action": "published"}).with("inputs", inputs)
 	payload.set("repository", object(map[string]string{"name": repository, "full_name": slug, "default_branch": j.Branch, "fork": "false"}).
@@ -94,9 +98,14 @@ func (j *job) start(event, branch string, declared node) {
 	}
 	github := object(facts).with("event", payload)
 	github.open = true
-	runner := object(map[string]string{"os": "Linux", "temp": "/tmp", "arch": "X64"})
-	j.contexts = object(nil).with("github", github).with("inputs", inputs).with("runner", runner)
+	j.contexts = object(nil).with("github", github).with("inputs", inputs)
 	j.contexts = j.contexts.with("secrets", value{open: true}).with("vars", value{open: true})
+	j.setRunner("X64")
+}
+
+func (j *job) setRunner(arch string) {
+	j.place.Env = j.place.Env.With("RUNNER_OS=Linux", "RUNNER_TEMP=/tmp", "RUNNER_ARCH="+arch)
+	j.contexts = j.contexts.with("runner", object(map[string]string{"os": "Linux", "temp": "/tmp", "arch": arch}))
 }
 
 func (j *job) expression(text string, at fact.Origin) value {
@@ -214,6 +223,7 @@ func (j job) runJob(ctx context.Context, workflow, spec node) value {
 		}
 		if strings.Contains(strings.ToLower(label.text), "arm") {
 			j.place.Arch = "arm64"
+			j.setRunner("ARM64")
 		}
 	}
 	j.place.Disk, j.exported = j.place.Disk.Clone(), dryrun.Env{}
