@@ -81,9 +81,10 @@ func bestMatch(recipes []*recipe, name string, image *fact.Image) *recipe {
 	b := image.Builds[0]
 	_, tag := dryrun.SplitRef(image.Ref)
 	isSameRef := func(other *fact.Image) bool { return other.Ref == image.Ref }
+	hasSameBuild := func(other *fact.Image) bool { return slices.Contains(other.Builds, b) }
 	isRival := func(other *fact.Build) bool { return other.Arch == b.Arch && !other.SameSource(b) }
 	for _, matches := range []func(*recipe) bool{
-		func(r *recipe) bool { return slices.Contains(r.builds, b) },
+		func(r *recipe) bool { return slices.ContainsFunc(r.refs, hasSameBuild) },
 		func(r *recipe) bool { return slices.ContainsFunc(r.refs, isSameRef) },
 		func(r *recipe) bool { return slices.Contains(r.tags(), tag) && !slices.ContainsFunc(r.builds, isRival) },
 		func(r *recipe) bool { return slices.ContainsFunc(r.builds, b.SameImage) },

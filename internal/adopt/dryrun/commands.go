@@ -87,6 +87,8 @@ func (c *Call) answer(ctx context.Context) int {
 		return c.docker(ctx)
 	case "manifest-tool", "crane", "gcrane", "skopeo", "regctl", "executor":
 		return c.registryTool(name)
+	case "gcloud":
+		return c.gcloud(ctx)
 	case "cp", "mv", "install", "ln", "mkdir", "touch", "chmod", "setcap":
 		return c.editFiles(ctx, name)
 	}

@@ -48,7 +48,8 @@ func (c *Call) foreign(ctx context.Context) int {
 	switch {
 	case slices.Contains(c.Args, "--push") && ParseFlags(c.Args, "").Has("t", "tag", "platform"),
 		publishesImages(name) && len(c.Args) > 1 && !c.captured,
-		strings.HasPrefix(name, "bazel") && isAsked:
+		strings.HasPrefix(name, "bazel") && isAsked,
+		!c.captured && slices.ContainsFunc(c.Args[1:], c.namesNewTag):
 		c.Opaquef(c.At, "`%s` is not read", c)
 	case ruleFiles[name] != "" && !isAsked:
 	case mentionsPublishing.MatchString(code):

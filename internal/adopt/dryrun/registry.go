@@ -1,6 +1,7 @@
 package dryrun
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -196,4 +197,27 @@ func (c *Call) registryTool(name string) int {
 		return c.Println(c.Unknown())
 	}
 	return 0
+}
+
+// gcloud follows its two commands that give an image more tags.
+func (c *Call) gcloud(ctx context.Context) int {
+	line := strings.Join(ParseFlags(c.Args[1:], "project").Words, " ")
+	for _, verb := range []string{"container images add-tag ", "artifacts docker tags add "} {
+		if _, rest, found := strings.Cut(line, verb); found {
+			from, targets, _ := strings.Cut(rest, " ")
+			for to := range strings.FieldsSeq(targets) {
+				c.copyImage(from, to, true)
+			}
+			return 0
+		}
+	}
+	return c.foreign(ctx)
+}
+
+// namesNewTag reports whether a word is a tag that nothing has written, in a repository that the release pushes to.
+func (m *Machine) namesNewTag(word string) bool {
+	repository, tag := SplitRef(FullRef(word))
+	isSibling := func(image *fact.Image) bool { return image.Pushed && strings.HasPrefix(image.Ref, repository+":") }
+	return strings.HasSuffix(word, ":"+tag) && !fact.Marker.MatchString(tag) && m.image(word) == nil &&
+		slices.ContainsFunc(m.Images, isSibling)
 }
