@@ -197,7 +197,7 @@ func (d *description) nameArchitectures() {
 	if lost == nil {
 		return
 	}
-	hasIndex := slices.ContainsFunc(d.release.Images, func(image *fact.Image) bool { return image.Ref == first.Ref })
+	hasIndex := d.release.Has(first)
 	for _, part := range lost {
 		if other, _ := dryrun.SplitRef(part); other != repository && (!hasIndex && len(d.builds) == 1 || d.named()[other].File != "") {
 			d.doubtf(first.At, "archNaming", "multimage cannot name one architecture's image %s; assumed that users pull the index", part)

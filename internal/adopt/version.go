@@ -21,7 +21,7 @@ func (d *description) chooseVersion(content config.File) {
 	values := format(encode(reflect.ValueOf(content))) + " " + strings.Join(d.tags(), " ")
 	written := literalVersion.FindString(append(d.tags(), "")[0])
 	stamp := writtenStamp(content.Build.Vars)
-	last := strings.TrimPrefix(m.LastTag, m.TagPrefix)
+	last := m.LastVersion()
 	switch {
 	case written != "" && written != fact.Version:
 		if !d.findVersionFile(written, append([]string{"VERSION"}, d.read...)) {
@@ -117,7 +117,7 @@ func (d *description) lastPublished() string {
 	if len(d.refs) == 0 || len(d.keys.Registry) == 0 {
 		return "REGISTRY/" + d.name + ":TAG"
 	}
-	last := strings.TrimPrefix(d.machine.LastTag, d.machine.TagPrefix)
+	last := d.machine.LastVersion()
 	chosen := "TAG" + d.suffix()
 	for _, tag := range slices.Backward(d.tags()) {
 		if last != "" {

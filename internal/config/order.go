@@ -41,7 +41,7 @@ func CompareVersions(a, b string) int { return semver.Compare(Semver(a), Semver(
 // compareAtOneCommit orders the git tags of one commit. Beside v1.9.0, 2024.06.01 is a date and not the version.
 func compareAtOneCommit(a, b string) int {
 	rank := func(version string) int {
-		major, _ := majorMinor(version)
+		major, _, _ := firstNumbers(version)
 		switch {
 		case Semver(version) == "":
 			return 0
@@ -56,17 +56,11 @@ func compareAtOneCommit(a, b string) int {
 // VersionOfTag returns the version that a tag spells: a tag has _ for +.
 func VersionOfTag(tag string) string { return strings.ReplaceAll(tag, "_", "+") }
 
-// majorMinor returns the first two numbers of a version as they are written, or zeros.
-func majorMinor(version string) (major, minor string) {
+// firstNumbers returns the first three numbers of a version as they are written, or zeros.
+func firstNumbers(version string) (major, minor, patch string) {
 	numbers, _ := numbersOf(version)
-	numbers = append(numbers, "0", "0")
-	return numbers[0], numbers[1]
-}
-
-// patchOf returns the third number of a version as it is written, or zero.
-func patchOf(version string) string {
-	numbers, _ := numbersOf(version)
-	return append(numbers, "0", "0", "0")[2]
+	numbers = append(numbers, "0", "0", "0")
+	return numbers[0], numbers[1], numbers[2]
 }
 
 // InSeries reports whether version is a final one that begins with the numbers of series, as 1.9.3 begins with 1.9.

@@ -18,7 +18,7 @@ func TestVersionNumbers(t *testing.T) {
 		"1.2.3.4":          {"", "0", "0"},
 		"":                 {"", "0", "0"},
 	} {
-		major, minor := majorMinor(version)
+		major, minor, _ := firstNumbers(version)
 		if got := [3]string{Semver(version), major, minor}; got != want {
 			t.Errorf("%q gives %q, want %q", version, got, want)
 		}

@@ -36,7 +36,7 @@ func (i *Image) substituter(arch string) *substituter {
 }
 
 func (i *Image) substituterOf(r Release) *substituter {
-	major, minor := majorMinor(r.Version)
+	major, minor, patch := firstNumbers(r.Version)
 	commit := strings.TrimSuffix(r.Revision, DirtySuffix)
 	return &substituter{env: i.Project.Host.Env, values: map[string]string{
 		"VERSION":      r.Version,
@@ -49,7 +49,7 @@ func (i *Image) substituterOf(r Release) *substituter {
 		"EPOCH":        strconv.FormatInt(max(r.Date.Unix(), 0), 10),
 		"MAJOR":        major,
 		"MINOR":        minor,
-		"PATCH":        patchOf(r.Version),
+		"PATCH":        patch,
 	}}
 }
 

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/fault"
@@ -85,6 +86,19 @@ func splitEach(list ...Text) (split []Text) {
 		}
 	}
 	return split
+}
+
+var goWord = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
+
+// GoWords splits as the go command does GOFLAGS and -ldflags: a quote counts only at the start of a word. Words keep their quotes.
+func GoWords(flags string) []string { return goWord.FindAllString(flags, -1) }
+
+// Unquote returns what one of GoWords stands for.
+func Unquote(word string) string {
+	if len(word) > 1 && strings.ContainsAny(word[:1], `'"`) && word[len(word)-1] == word[0] {
+		return word[1 : len(word)-1]
+	}
+	return word
 }
 
 // Words splits a list written with spaces or commas.

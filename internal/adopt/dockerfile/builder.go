@@ -126,14 +126,14 @@ func (c *converter) isLeftEmpty(p *fact.Program) bool {
 
 // splitLinkerFlags takes each -X out of the linker's flags.
 func splitLinkerFlags(flags string) (rest string, vars map[string]string) {
-	words := dryrun.GoWord.FindAllString(strings.TrimPrefix(flags, "all="), -1)
+	words := config.GoWords(strings.TrimPrefix(flags, "all="))
 	vars = map[string]string{}
 	var kept []string
 	for i := 0; i < len(words); i++ {
-		setting, isVar := strings.CutPrefix(dryrun.Unquote(words[i]), "-X=")
+		setting, isVar := strings.CutPrefix(config.Unquote(words[i]), "-X=")
 		if (words[i] == "-X" || words[i] == "--X") && i+1 < len(words) {
 			i++
-			setting, isVar = dryrun.Unquote(words[i]), true
+			setting, isVar = config.Unquote(words[i]), true
 		}
 		if name, value, _ := strings.Cut(setting, "="); isVar {
 			vars[name] = value

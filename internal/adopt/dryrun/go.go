@@ -33,7 +33,7 @@ func (c *Call) goCommand(ctx context.Context) int {
 	c.Dir = c.Abs(cmp.Or(outer.Last("C"), "."))
 	c.Env = c.savedGoEnv().With(c.Env.List()...)
 	verb, args := outer.Words[0], outer.Words[1:]
-	preset := lists.Map(GoWord.FindAllString(c.Env["GOFLAGS"], -1), Unquote)
+	preset := lists.Map(config.GoWords(c.Env["GOFLAGS"]), config.Unquote)
 	flags := leadingFlags(append(preset, args...), GoFlags+" f")
 	switch verb {
 	case "build", "install":
@@ -179,17 +179,6 @@ func (c *Call) program(main string, flags Flags) *fact.Program {
 	}
 	slices.Sort(p.Edited)
 	return p
-}
-
-// GoWord matches as the go command splits GOFLAGS and -ldflags: a quote counts only at the start of a word.
-var GoWord = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
-
-// Unquote returns what a GoWord stands for.
-func Unquote(word string) string {
-	if len(word) > 1 && strings.ContainsAny(word[:1], `'"`) && word[len(word)-1] == word[0] {
-		return word[1 : len(word)-1]
-	}
-	return word
 }
 
 func buildTags(flags Flags) []string { return Split(strings.Trim(flags.Last("tags"), `"'`)) }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -90,3 +91,6 @@ type Repository struct {
 
 // Tag returns the git tag of the release that the readers follow.
 func (r Repository) Tag() string { return r.TagPrefix + Version }
+
+// LastVersion returns the numbers of the newest release, or "".
+func (r Repository) LastVersion() string { return strings.TrimPrefix(r.LastTag, r.TagPrefix) }

@@ -133,7 +133,7 @@ func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
 		}
 	}
 	for _, image := range first.NotLinux {
-		if r.has(image) {
+		if r.Has(image) {
 			r.doubtFirst([]fact.Doubt{fact.Doubtf(image.At, "arch", "a job that is not on Linux adds to %s", image.Ref)},
 				"assumed that this is not needed")
 		}
@@ -165,7 +165,8 @@ func (r *Release) doubtFirst(doubts []fact.Doubt, assumption string) {
 	}
 }
 
-func (r *Release) has(image *fact.Image) bool {
+// Has reports whether the release publishes an image's reference.
+func (r *Release) Has(image *fact.Image) bool {
 	return slices.ContainsFunc(r.Images, func(ours *fact.Image) bool { return ours.Ref == image.Ref })
 }
 
@@ -178,7 +179,7 @@ func (r *Release) compare(other finding) {
 		isAnother := isVersioned(image) && !slices.ContainsFunc(r.Images, sharesRepository)
 		sharesName := func(ours *fact.Image) bool { return strings.Contains(ours.Ref, "/"+path.Base(repository)+":") }
 		switch {
-		case r.has(image):
+		case r.Has(image):
 		case other.standing == startedByTag || other.standing == startedApart && isAnother:
 			r.Doubts = append(r.Doubts, fact.Doubtf(image.At, "registry", "another release also publishes %s; left out", image.Ref))
 			return

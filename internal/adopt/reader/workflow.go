@@ -111,7 +111,7 @@ func (j *job) setRunner(arch string) {
 func (j *job) expression(text string, at fact.Origin) value {
 	unknown := func(what string) value { return value{text: j.Unknowns.Mark(what, at)} }
 	e := expression{tokens: token.FindAllString(text, 2000), contexts: j.contexts.with("env", object(j.place.Env)), unknown: unknown}
-	e.last = strings.TrimPrefix(j.LastTag, j.TagPrefix)
+	e.last = j.LastVersion()
 	return e.or()
 }
 

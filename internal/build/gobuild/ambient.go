@@ -5,7 +5,6 @@ import (
 	"go/version"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/config"
 	"github.com/multimage-build/multimage/internal/oci/platform"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
 // This file decides what becomes of the variables, in the shell or stored by
@@ -60,15 +60,8 @@ func neutralEnv(host *config.Host) config.Environ {
 // A goFlag is one flag of the go command.
 type goFlag struct{ name, value string }
 
-// The go command splits GOFLAGS at spaces, except in a word that starts with a quote.
-var goflagsWord = regexp.MustCompile(`"([^"]*)"|'([^']*)'|(\S+)`)
-
 func splitGOFLAGS(text string) []goFlag {
-	var words []string
-	for _, match := range goflagsWord.FindAllStringSubmatch(text, -1) {
-		words = append(words, match[1]+match[2]+match[3])
-	}
-	return parseFlags(words)
+	return parseFlags(lists.Map(config.GoWords(text), config.Unquote))
 }
 
 // parseFlags reads -NAME, -NAME=VALUE and -NAME VALUE.
