@@ -63,7 +63,9 @@ func (p *project) writeImages(ctx context.Context, found survey) error {
 	var defaults config.File
 	if len(recipes)+len(found.described) == 0 { // each main package will be an image
 		for _, doubt := range slices.Concat(release.Doubts, missedImage(m, named()), unusedSettings(ctx, m)) {
-			defaults.Review = append(defaults.Review, config.Text{Value: console.Clean(doubt.String())})
+			if item := (config.Text{Value: console.Clean(doubt.String())}); !slices.Contains(defaults.Review, item) {
+				defaults.Review = append(defaults.Review, item)
+			}
 		}
 	}
 	if flags := reader.TestFlags(ctx, m); flags != nil {

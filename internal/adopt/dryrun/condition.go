@@ -1,7 +1,6 @@
 package dryrun
 
 import (
-	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,8 +21,9 @@ var decidesImage = regexp.MustCompile(`(?m)^[^#\n]*(:latest|=.?latest|--platform
 	`(docker|podman|crane|skopeo) .*(tag|push|create|copy)|\b(make|ko|goreleaser) .*(push|publish|release|image|docker)|` +
 	`\b` + settingName + `\+?=)|^[ \t]*(export +|override +)?` + settingName + ` *[:+?]*=`)
 
-// watch makes an if, a case or an && that decides about an image show the values that it compares.
-func watch(node syntax.Node, script string) {
+// watch makes an if, a case, an && or an || that decides about an image show the values that it tests.
+func (sh *interpreter) watch(node syntax.Node) {
+	script := sh.script.text
 	text := func(from, to syntax.Pos) string {
 		end := min(int(to.Offset()), len(script))
 		return script[min(int(from.Offset()), end):end]
@@ -31,11 +31,12 @@ func watch(node syntax.Node, script string) {
 	switch node := node.(type) {
 	case *syntax.IfClause:
 		if len(node.Cond) == 1 && !strings.Contains(text(node.Pos(), node.ThenPos), "$?") {
-			node.Cond[0] = watched(node.Cond[0], text(node.ThenPos, node.FiPos), node.Else == nil)
+			node.Cond[0] = sh.watched(node.Cond[0], text(node.ThenPos, node.FiPos), node.Else == nil)
 		}
 	case *syntax.BinaryCmd:
-		if node.Op == syntax.AndStmt && !strings.Contains(text(node.Pos(), node.OpPos), "$?") {
-			node.X = watched(node.X, text(node.OpPos, node.End()), true)
+		isLogical := node.Op == syntax.AndStmt || node.Op == syntax.OrStmt
+		if isLogical && isTest(node.X) && !strings.Contains(text(node.Pos(), node.OpPos), "$?") {
+			node.X = sh.watched(node.X, text(node.OpPos, node.End()), node.Op == syntax.AndStmt)
 		}
 	case *syntax.CaseClause:
 		if decidesImage.MatchString(text(node.In, node.Esac)) {
@@ -45,22 +46,40 @@ func watch(node syntax.Node, script string) {
 	}
 }
 
-// watched returns a condition that first shows what it compares. If that succeeds, the branch is taken.
-func watched(condition *syntax.Stmt, branches string, isLone bool) *syntax.Stmt {
-	var compared []*syntax.Word
-	syntax.Walk(condition, func(node syntax.Node) bool {
-		compared = append(compared, operands(node)...)
-		return true
-	})
-	if compared == nil || !decidesImage.MatchString(branches) {
+// isTest reports whether a statement ends in a command that is given for its status alone.
+func isTest(statement *syntax.Stmt) bool {
+	switch command := statement.Cmd.(type) {
+	case *syntax.BinaryCmd:
+		return isTest(command.Y)
+	case *syntax.CallExpr:
+		return len(command.Args) > 0 && named("[ test grep")(command.Args[0].Lit())
+	}
+	_, ok := statement.Cmd.(*syntax.TestClause)
+	return ok
+}
+
+// watched returns a condition that first shows what it tests. If that succeeds, the branch is taken.
+func (sh *interpreter) watched(condition *syntax.Stmt, branches string, isLone bool) *syntax.Stmt {
+	if !decidesImage.MatchString(branches) {
 		return condition
 	}
 	name := comparing
 	if isLone && !declines.MatchString(branches) && pushes.MatchString(branches) {
 		name = guarding
 	}
-	either := &syntax.BinaryCmd{Op: syntax.OrStmt, X: show(name, condition.Pos(), compared...), Y: condition}
-	return &syntax.Stmt{Position: condition.Pos(), Cmd: either}
+	result := condition
+	syntax.Walk(condition, func(node syntax.Node) bool {
+		if call, ok := node.(*syntax.CallExpr); ok {
+			sh.deciding[call.Pos()] = name
+		}
+		if tested := operands(node); tested != nil {
+			either := &syntax.BinaryCmd{Op: syntax.OrStmt, X: show(name, condition.Pos(), tested...), Y: result}
+			result = &syntax.Stmt{Position: condition.Pos(), Cmd: either}
+		}
+		_, givesValue := node.(*syntax.CmdSubst)
+		return !givesValue
+	})
+	return result
 }
 
 func show(name string, at syntax.Pos, words ...*syntax.Word) *syntax.Stmt {
@@ -76,17 +95,27 @@ var (
 	pushes   = regexp.MustCompile(`(?i)latest|\b(docker|podman|crane|skopeo|make|ko|goreleaser) `)
 )
 
-// operands returns the two sides of a test for equality, or nil for any other node.
+// operands returns the two sides of a comparison, the value of a test for emptiness, or nil for any other node.
 func operands(node syntax.Node) []*syntax.Word {
 	switch node := node.(type) {
 	case *syntax.BinaryTest:
 		left, isWord := node.X.(*syntax.Word)
 		right, isAlsoWord := node.Y.(*syntax.Word)
-		if isWord && isAlsoWord && node.Op != syntax.TsReMatch {
+		if isWord && isAlsoWord {
 			return []*syntax.Word{left, right}
 		}
+	case *syntax.UnaryTest:
+		if value, isWord := node.X.(*syntax.Word); isWord && (node.Op == syntax.TsEmpStr || node.Op == syntax.TsNempStr) {
+			return []*syntax.Word{value}
+		}
 	case *syntax.CallExpr:
-		if len(node.Args) >= 4 && named("[ test")(node.Args[0].Lit()) && named("= == != -eq -ne")(node.Args[2].Lit()) {
+		if len(node.Args) < 3 || !named("[ test")(node.Args[0].Lit()) {
+			return nil
+		}
+		if named("-z -n")(node.Args[1].Lit()) {
+			return node.Args[2:3]
+		}
+		if len(node.Args) >= 4 && named("= == != -eq -ne -lt -le -gt -ge")(node.Args[2].Lit()) {
 			return []*syntax.Word{node.Args[1], node.Args[3]}
 		}
 	}
@@ -95,24 +124,37 @@ func operands(node syntax.Node) []*syntax.Word {
 
 // takesBranch reports whether a branch is taken whatever its condition gives. That is so where a lone branch depends on
 // what a registry or git says, which is whether the release is new, or the newest. Any other unknown value is doubted,
-// except in a test for emptiness, which needs no more than a marker.
-func (sh *interpreter) takesBranch(ctx context.Context, name string, values []string) bool {
+// but a secret or a setting of the CI system is taken not to be empty.
+func (sh *interpreter) takesBranch(at fact.Origin, name string, values []string) bool {
 	unknown, isUnknown := sh.Unknowns.In(strings.Join(values, " "))
+	asksIfEmpty := len(values) < 2 || slices.Contains(values, "") || slices.Contains(values, "x")
 	switch {
-	case !isUnknown || isToolVersion.MatchString(unknown.What):
-	case len(values) < 2 || slices.Contains(values, "") || slices.Contains(values, "x"):
+	case !isUnknown || isAboutTool.MatchString(unknown.What):
+	case asksIfEmpty && (unknown.IsSetting() || !slices.ContainsFunc(values, fact.IsMarker)):
 	case name == guarding && asksAboutReleases.MatchString(unknown.What):
 		return true
+	case asksIfEmpty:
+		sh.Gapf(at, "what is published depends on %s; assumed that it is not empty", unknown.What)
 	default:
-		sh.Gaps = append(sh.Gaps, undecided(sh.placeOf(ctx).At, unknown))
+		sh.Gaps = append(sh.Gaps, undecided(at, unknown))
 	}
 	return false
 }
 
+// doubtStatus doubts a command that decides about an image, and whose status is not known.
+func (sh *interpreter) doubtStatus(c *Call, at syntax.Pos) {
+	name, decides := sh.deciding[at]
+	unknown, isUnknown := sh.Unknowns.In(c.guess)
+	isGuard := name == guarding && asksAboutReleases.MatchString(unknown.What)
+	if decides && isUnknown && !isGuard && !isAboutTool.MatchString(unknown.What) {
+		sh.Gapf(c.At, "what is published depends on %s; assumed that the test on it succeeds", unknown.What)
+	}
+}
+
 var (
 	asksAboutReleases = regexp.MustCompile("^`(curl|jq|gh|git|docker|crane|skopeo) ")
-	// isToolVersion matches what is compared to decide whether to install a tool.
-	isToolVersion = regexp.MustCompile("^`\\S+ -*version( -\\S+)*`$")
+	// isAboutTool matches what is asked to decide whether to install a tool, or to set one up.
+	isAboutTool = regexp.MustCompile("^`(\\S+ -*version( -\\S+)*`$|docker buildx (ls|inspect|version))")
 )
 
 func undecided(at fact.Origin, unknown fact.Unknown) fact.Doubt {

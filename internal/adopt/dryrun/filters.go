@@ -46,6 +46,7 @@ func (c *Call) lines(files []string) (lines []string) {
 func (c *Call) mapLines(files []string, edit func(line string) []string) int {
 	for _, line := range c.lines(files) {
 		if fact.IsMarker(line) {
+			c.guess = line
 			c.Println(line)
 		} else {
 			c.Println(edit(line)...)

@@ -14,6 +14,7 @@ const compareRequest = "#ifeq "
 var (
 	// equalityTest captures the start of ifeq (A,B) or ifeq "A" "B", and then what is compared.
 	equalityTest = regexp.MustCompile(`^(\s*(?:else\s+)?ifn?eq\s*[("])(?:([^#]*)\)|([^#"]*)"\s+"([^#"]*)")\s*(?:#.*)?$`)
+	search       = regexp.MustCompile(`(\$[({])(?:findstring|filter|filter-out) `)
 	opensBlock   = regexp.MustCompile(`^\s*ifn?(eq|def)\b`)
 	closesBlock  = regexp.MustCompile(`^\s*endif\b`)
 )
@@ -29,6 +30,9 @@ func watchMakefile(name, text string) string {
 		compared := match[2]
 		if compared == "" {
 			compared = match[3] + "," + match[4]
+		}
+		if search.MatchString(compared) { // what it looks for and what it looks in take the place of what it finds
+			compared = "x" + search.ReplaceAllString(compared, "${1}strip ") + "x"
 		}
 		lines[i] = fmt.Sprintf("%s$(call project-watch,%d %s,$(strip %s))%s", match[1], i+1, inMakefile.ReplaceAllString(name, "_"),
 			compared, line[len(match[1]):])
@@ -63,7 +67,7 @@ func (r *makeRun) noteComparison(report string) {
 	line, _ := strconv.Atoi(number)
 	compared = strings.Trim(compared, `"' `)
 	unknown, isUnknown := r.Unknowns.In(compared)
-	if isUnknown && !isToolVersion.MatchString(unknown.What) && strings.Trim(compared, ",") == compared {
+	if isUnknown && !isAboutTool.MatchString(unknown.What) && strings.Trim(compared, ",") == compared {
 		r.undecided = append(r.undecided, undecided(fact.Origin{File: name, Line: line}, unknown))
 	}
 }

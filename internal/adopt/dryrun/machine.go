@@ -128,7 +128,8 @@ type Call struct {
 	*Machine
 	input    func() string
 	output   strings.Builder
-	captured bool // its output becomes a value, so it is asked for that and not for an effect
+	guess    string // the marker of an unknown value that it printed or was given to read
+	captured bool   // its output becomes a value, so it is asked for that and not for an effect
 }
 
 // Input returns what the command is given to read.
@@ -143,7 +144,10 @@ func (c *Call) Println(lines ...string) int {
 }
 
 // Unknown returns a marker for what the command would print.
-func (c *Call) Unknown() string { return c.Unknowns.Mark("`"+c.String()+"`", c.At) }
+func (c *Call) Unknown() string {
+	c.guess = c.Unknowns.Mark("`"+c.String()+"`", c.At)
+	return c.guess
+}
 
 // doubtWords doubts a command that is given a whole word which is not known, and may be any flags.
 func (c *Call) doubtWords(words []string, key string) (doubts []fact.Doubt) {

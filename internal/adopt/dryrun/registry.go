@@ -193,11 +193,16 @@ func (c *Call) registryTool(name string) int {
 		c.copyImage(words[1], repository+":"+words[2], true)
 	case slices.Contains(words, "from-spec") || slices.Contains(words, "index"):
 		c.Gapf(c.At, "`%s` is not read; assumed that its index joins the images that were built", c)
+	case len(words) > 1 && named("inspect manifest digest")(words[0]) && tagIsNew(c.Machine, words[len(words)-1]):
+		return 1
 	default:
 		return c.Println(c.Unknown())
 	}
 	return 0
 }
+
+// tagIsNew reports whether a reference has a version as its tag, and the release has not written it yet.
+func tagIsNew(m *Machine, ref string) bool { return wholeVersion.MatchString(ref) && m.image(ref) == nil }
 
 // gcloud follows its two commands that give an image more tags.
 func (c *Call) gcloud(ctx context.Context) int {

@@ -47,6 +47,8 @@ type interpreter struct {
 	script  script
 	repeats map[syntax.Pos]int
 	pipes   int
+
+	deciding map[syntax.Pos]string // the commands of the conditions that are watched, as guarding or comparing
 }
 
 // shell follows a script, and adds what that prints to c's output.
@@ -61,14 +63,14 @@ func (c *Call) shell(ctx context.Context, p Place, s script) int {
 		c.scriptGapf(p.At, s, "a script cannot be read (%v); assumed that it does nothing to the image", err)
 		return 0
 	}
+	sh := &interpreter{Call: c, place: p, script: s, repeats: map[syntax.Pos]int{}, deciding: map[syntax.Pos]string{}}
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if statement, ok := node.(*syntax.Stmt); ok {
 			statement.Background = false // the order of facts must not be left to chance
 		}
-		watch(node, s.text)
+		sh.watch(node)
 		return true
 	})
-	sh := &interpreter{Call: c, place: p, script: s, repeats: map[syntax.Pos]int{}}
 	env := Env{"HOSTNAME": c.Unknowns.Mark("the machine's name", p.At)}.With(p.Env.List()...).With("PWD="+p.Dir, "BASH_SOURCE="+name)
 	var output lockedBuffer
 	runner, err := interp.New(
@@ -139,7 +141,7 @@ func (sh *interpreter) call(ctx context.Context, args []string) ([]string, error
 			return []string{"which", last}, nil
 		}
 	case guarding, comparing:
-		return []string{strconv.FormatBool(sh.takesBranch(ctx, args[0], args[1:]))}, nil
+		return []string{strconv.FormatBool(sh.takesBranch(sh.placeOf(ctx).At, args[0], args[1:]))}, nil
 	case "pwd":
 		return args[:1], nil
 	case "cd", "pushd":
@@ -182,6 +184,7 @@ func (sh *interpreter) exec(ctx context.Context, args []string) error {
 	c.captured = sh.captured || !toFile && !toOutput
 	sh.lock.Lock()
 	status := c.answer(ctx)
+	sh.doubtStatus(c, handler.Pos)
 	sh.lock.Unlock()
 	_, _ = io.WriteString(handler.Stdout, c.output.String()) // the rest of the pipeline may have ended
 	if status != 0 {

@@ -46,6 +46,11 @@ type Unknown struct {
 	At   Origin
 }
 
+var setting = regexp.MustCompile(`^(secrets\.|vars\.|github\.|\$|the (input|user's|machine's) )`)
+
+// IsSetting reports whether the value is a secret or a variable of the CI system, and not what a command or a step works out.
+func (u Unknown) IsSetting() bool { return setting.MatchString(u.What) }
+
 // Unknowns hands out a marker for each, which is a legal word, name and tag.
 type Unknowns struct{ list []Unknown }
 

@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -89,8 +90,16 @@ var (
 type expression struct {
 	tokens   []string
 	contexts value
-	unknown  func(what string) value
+	unknowns *fact.Unknowns
+	at       fact.Origin
 	last     string // the version of the last release, or ""
+}
+
+func (e *expression) unknown(what string) value { return value{text: e.unknowns.Mark(what, e.at)} }
+
+func (e *expression) isSetting(v value) bool {
+	unknown, _ := e.unknowns.In(v.text)
+	return unknown.IsSetting()
 }
 
 func (e *expression) accept(word string) bool {
@@ -130,7 +139,7 @@ func (e *expression) and() value {
 	return v
 }
 
-// comparison is unknown if either side is, though an unknown value is taken not to be empty.
+// comparison is unknown if either side is, though a secret or a variable of the repository is taken not to be empty.
 func (e *expression) comparison() value {
 	left := e.operand()
 	equal := e.accept("==")
@@ -143,8 +152,8 @@ func (e *expression) comparison() value {
 		left, right = right, left
 	}
 	switch {
-	case left.isUnknown() && right.text != "":
-		left.test = strings.NewReplacer("true", "", "false", "!").Replace(right.text)
+	case left.isUnknown() && (right.text != "" || !e.isSetting(left)):
+		left.test = strings.NewReplacer("true", "", "false", "!").Replace(cmp.Or(right.text, "false"))
 		if !equal {
 			return left.negated()
 		}

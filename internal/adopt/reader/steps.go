@@ -53,7 +53,7 @@ func (j *job) runSteps(ctx context.Context, steps, directory node) {
 		}
 		exported := j.takeVariables("GITHUB_ENV")
 		if len(j.Images) > images || len(exported)+len(outputs.fields) > 0 && namesSetting.MatchString(script.text()) {
-			j.rely(condition, spec.at("if").origin())
+			j.rely(condition, spec.at("if").origin(), images)
 		}
 		maps.Copy(j.exported, exported)
 		j.place.Env = j.place.Env.With(j.exported.List()...)

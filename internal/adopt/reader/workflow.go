@@ -109,8 +109,7 @@ func (j *job) setRunner(arch string) {
 }
 
 func (j *job) expression(text string, at fact.Origin) value {
-	unknown := func(what string) value { return value{text: j.Unknowns.Mark(what, at)} }
-	e := expression{tokens: token.FindAllString(text, 2000), contexts: j.contexts.with("env", object(j.place.Env)), unknown: unknown}
+	e := expression{tokens: token.FindAllString(text, 2000), contexts: j.contexts.with("env", object(j.place.Env)), unknowns: j.Unknowns, at: at}
 	e.last = j.LastVersion()
 	return e.or()
 }
@@ -141,12 +140,16 @@ func (j *job) condition(n node) value {
 }
 
 // rely records that images or their settings came from a step or a job whose condition is not known. That is taken for
-// a guard which a release passes, unless others came from the opposite case.
-func (j *job) rely(condition value, at fact.Origin) {
+// a guard which a release passes, unless others came from the opposite case, or a switch in the repository's settings adds to
+// the images that were there before.
+func (j *job) rely(condition value, at fact.Origin, before int) {
 	unknown, isUnknown := j.Unknowns.In(condition.text)
 	earlier, isTested := j.relied[condition.text]
-	if isUnknown && isTested && earlier != condition.test {
+	switch {
+	case isUnknown && isTested && earlier != condition.test:
 		j.Gaps = append(j.Gaps, fact.Doubtf(at, "tag", "what is published depends on %s; assumed that both cases run", unknown.What))
+	case strings.HasPrefix(unknown.What, "vars.") && before > 0:
+		j.Gapf(at, "what is published depends on %s; assumed that this runs", unknown.What)
 	}
 	j.relied[condition.text] = condition.test
 }
@@ -186,7 +189,7 @@ func (j job) runWorkflow(ctx context.Context, workflow node) value {
 			needs.set(name, object(map[string]string{"result": "success"}).with("outputs", one.runJob(ctx, workflow, spec)))
 		}
 		if len(j.Images) > images {
-			j.rely(condition, spec.at("if").origin())
+			j.rely(condition, spec.at("if").origin(), images)
 		}
 	}
 	for _, spec := range workflow.at("jobs").pairs() {
