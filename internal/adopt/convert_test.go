@@ -30,17 +30,27 @@ const oneProgram = "-- go.mod --\nmodule example.com/app\n-- main.go --\npackage
 // describeImages does the part of Init that describes images, in a new folder
 // under dir. It returns the files that were written, then the notes.
 func describeImages(dir string, files []txtar.File) (*project, string, error) {
+	p := newProject(dir, files)
+	result, err := describe(p)
+	return p, result, err
+}
+
+func newProject(dir string, files []txtar.File) *project {
 	p := &project{root: harness.Must(os.MkdirTemp(dir, "")), host: harness.Must(config.LoadHost([]string{"PATH=" + os.Getenv("PATH")}))}
 	harness.Must(0, txtar.Write(&txtar.Archive{Files: files}, p.root))
+	return p
+}
+
+func describe(p *project) (string, error) {
 	if err := p.writeImages(context.Background(), harness.Must(p.survey())); err != nil {
-		return p, "", err
+		return "", err
 	}
 	var out strings.Builder
 	for _, file := range p.Files {
 		fmt.Fprintf(&out, "== %s %s\n", file.Verb, file.Name)
 		out.Write(harness.Must(os.ReadFile(p.path(file.Name))))
 	}
-	return p, out.String() + "== notes\n" + strings.Join(slices.Concat(p.Notes, p.Diffs, []string{""}), "\n"), nil
+	return out.String() + "== notes\n" + strings.Join(slices.Concat(p.Notes, p.Diffs, []string{""}), "\n"), nil
 }
 
 func withDockerfile(text string) []txtar.File {

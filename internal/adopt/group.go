@@ -87,7 +87,9 @@ func bestMatch(recipes []*recipe, name string, image *fact.Image) *recipe {
 		func(r *recipe) bool { return slices.ContainsFunc(r.refs, hasSameBuild) },
 		func(r *recipe) bool { return slices.ContainsFunc(r.refs, isSameRef) },
 		func(r *recipe) bool { return slices.Contains(r.tags(), tag) && !slices.ContainsFunc(r.builds, isRival) },
-		func(r *recipe) bool { return slices.ContainsFunc(r.builds, b.SameImage) },
+		func(r *recipe) bool {
+			return slices.ContainsFunc(r.builds, b.SameImage) && !slices.ContainsFunc(r.builds, isRival)
+		},
 		func(r *recipe) bool {
 			return tagRank(image.Ref) > 0 && r.builds[0].SameSource(b) && !slices.ContainsFunc(r.builds, isRival)
 		},

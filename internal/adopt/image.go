@@ -48,6 +48,7 @@ func (p *project) writeImages(ctx context.Context, found survey) error {
 		return err
 	}
 	release.Doubts = append(release.Doubts, p.doubtByHand(ctx, m, release, recipes)...)
+	release.Doubts = append(release.Doubts, doubtOutsideCI(release, named)...)
 	p.accountFor(found, recipes, release)
 	git := func(args ...string) []string { return p.git(ctx, args...) }
 	for _, r := range recipes {
@@ -63,7 +64,8 @@ func (p *project) writeImages(ctx context.Context, found survey) error {
 	var defaults config.File
 	if len(recipes)+len(found.described) == 0 { // each main package will be an image
 		for _, doubt := range slices.Concat(release.Doubts, missedImage(m, named()), unusedSettings(ctx, m)) {
-			if item := (config.Text{Value: console.Clean(doubt.String())}); !slices.Contains(defaults.Review, item) {
+			item := config.Text{Value: console.Clean((&description{version: fact.Version}).readable(doubt.String()))}
+			if !slices.Contains(defaults.Review, item) {
 				defaults.Review = append(defaults.Review, item)
 			}
 		}
@@ -92,6 +94,9 @@ func (p *project) findRecipes(ctx context.Context, m *dryrun.Machine, release re
 	}
 	if slices.ContainsFunc(recipes, (*recipe).hasPrograms) {
 		recipes = slices.DeleteFunc(recipes, (*recipe).isAside)
+	} else if len(recipes) > 0 && len(recipes[0].doubts) == 0 && len(m.Mains) > 0 {
+		recipes[0].doubtf(recipes[0].builds[0].At, "binaries",
+			"no image is seen to get a program of the project, such as %s; assumed that none is published", m.ProgramName(m.Mains[0]))
 	}
 	nameFolders(m, recipes)
 	return recipes, nil
@@ -227,14 +232,48 @@ func (p *project) convert(ctx context.Context, m *dryrun.Machine, release reader
 		}
 		r.results, r.notes = append(r.results, result), append(r.notes, result.Notes...)
 		for _, doubt := range slices.Concat(b.Doubts, result.Doubts) {
-			isSaid := func(other fact.Doubt) bool { return other.Key == doubt.Key && other.At == doubt.At }
+			isSaid := func(other fact.Doubt) bool {
+				return other.Key == doubt.Key && (other.At == doubt.At || other.Text == doubt.Text)
+			}
 			if b == r.builds[0] || !slices.ContainsFunc(r.doubts, isSaid) {
 				r.doubts = append(r.doubts, doubt)
 			}
 		}
 	}
 	r.described, r.read = release.Described || m.Described, slices.Concat(release.Read, m.Read)
+	return r.compareBuilds(ctx, project)
+}
+
+// compareBuilds doubts a reference that was taken for one more name of the image, and whose own build gives another.
+func (r *recipe) compareBuilds(ctx context.Context, project dockerfile.Project) error {
+	compared := slices.Clone(r.builds)
+	for _, image := range r.refs {
+		b := image.Builds[0]
+		i := slices.Index(r.arches(), b.Arch)
+		if slices.Contains(compared, b) || i < 0 {
+			continue
+		}
+		compared = append(compared, b)
+		result, err := dockerfile.Convert(ctx, project, b)
+		if err != nil {
+			return err
+		}
+		if content(result) != content(r.results[i]) {
+			r.doubtf(b.At, "binaries", "%s is built with other programs, files or settings; assumed to be as at %s", image.Ref, r.builds[i].At)
+		}
+	}
 	return nil
+}
+
+// content spells what an image holds, without what only says which release it is.
+func content(result *dockerfile.Result) string {
+	keys := result.Keys
+	held := config.File{Binaries: keys.Binaries, Files: keys.Files, Entrypoint: keys.Entrypoint, User: keys.User}
+	held.Build.Tags, held.Build.Env = keys.Build.Tags, keys.Build.Env
+	if result.Base == "" {
+		held.Base = keys.Base
+	}
+	return format(encode(reflect.ValueOf(held))) + result.Base
 }
 
 // writeBases saves the Dockerfile of the base: one, or one for each architecture if they differ.

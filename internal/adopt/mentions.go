@@ -132,6 +132,32 @@ func missedImage(m *dryrun.Machine, named mentions) []fact.Doubt {
 	return nil
 }
 
+// doubtOutsideCI doubts a release that a person makes, where the pages send users to another registry, or nothing states a platform.
+func doubtOutsideCI(release reader.Release, named func() mentions) []fact.Doubt {
+	if release.InCI || len(release.Images) == 0 || len(release.Doubts) > 0 {
+		return nil
+	}
+	first := release.Images[0]
+	if !release.StatesArch {
+		return []fact.Doubt{fact.Doubtf(first.At, "arch", "no CI system releases this, and it builds for the machine that it runs on; assumed amd64")}
+	}
+	var elsewhere string
+	for _, name := range slices.Sorted(maps.Keys(named())) {
+		isOurs := func(image *fact.Image) bool { return strings.Contains("/"+image.Ref, "/"+name+":") } // a chart has the host apart
+		if slices.ContainsFunc(release.Images, isOurs) {
+			return nil
+		}
+		if strings.Contains(first.Ref, "/"+path.Base(name)+":") && !strings.Contains(first.Ref, "staging") {
+			elsewhere = name
+		}
+	}
+	if elsewhere == "" {
+		return nil
+	}
+	return []fact.Doubt{fact.Doubtf(named()[elsewhere], "registry", "this names %s, which nothing is seen to publish; assumed that of %s",
+		elsewhere, first.At)}
+}
+
 // missedRegistries doubts a registry that the release logs in to and the pages send users to, and that got no image.
 func missedRegistries(release reader.Release, named func() mentions) []fact.Doubt {
 	for _, login := range release.Logins {

@@ -6,6 +6,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/multimage-build/multimage/internal/adopt/dockerfile"
@@ -15,7 +16,16 @@ import (
 	"github.com/multimage-build/multimage/internal/oci"
 )
 
-var literalVersion = regexp.MustCompile(`\d+\.\d+\.\d+(-(alpha|beta|rc|dev|pre)[\w.]*)?`)
+var (
+	literalVersion = regexp.MustCompile(`\d+\.\d+\.\d+(-(alpha|beta|rc|dev|pre)[\w.]*)?`)
+	// writtenOut matches a tag that has a date or a version of its own kind.
+	writtenOut = regexp.MustCompile(`\d{6}|\d\.\d`)
+	// literalLine captures the two numbers that a tag begins with, which are fewer than any stand-in has.
+	literalLine = regexp.MustCompile(`^v?(\d{1,4}\.\d{1,4})(-|$)`)
+)
+
+// commitRank is that of a tag which has the commit. Those before it have, or may have, a version.
+const commitRank = 4
 
 // tagRank orders references by how well their tags tell one release from another.
 func tagRank(ref string) int {
@@ -26,10 +36,12 @@ func tagRank(ref string) int {
 		return 1
 	case fact.Marker.MatchString(tag):
 		return 2
-	case strings.Contains(tag, fact.Commit[:6]):
+	case literalLine.MatchString(tag):
 		return 3
+	case strings.Contains(tag, fact.Commit[:6]):
+		return commitRank
 	}
-	return 4
+	return commitRank + 1
 }
 
 // afterVersion returns how much a reference has after its version.
@@ -81,8 +93,8 @@ func nameFolders(m *dryrun.Machine, recipes []*recipe) {
 		if tags := r.tags(); len(tags) > 0 && (taken[r.folder] || r.suffix() != "") {
 			r.folder = legalName(r.name + "-" + lastingWords(tags[0]))
 		}
-		for taken[r.folder] {
-			r.folder += "-2"
+		for n, stem := 2, r.folder; taken[r.folder]; n++ {
+			r.folder = stem + "-" + strconv.Itoa(n)
 		}
 		taken[r.folder] = true
 	}
@@ -214,7 +226,7 @@ func (d *description) nameTags() {
 	for _, tag := range d.tags() {
 		if unknown, ok := d.machine.Unknowns.In(tag); ok {
 			d.doubtf(unknown.At, "tag", "a tag comes from %s; left out, so the version is the tag unless there is another", unknown.What)
-		} else if tag == "v" || strings.Trim(tag, ".-_") != tag || oci.CheckTag(tag) != nil || strings.Contains(tag, "vv"+fact.Version) {
+		} else if tag == "v" || strings.Trim(tag, ".-_") != tag || oci.CheckTag(tag) != nil || strings.Contains(tag, "vv"+fact.Version) || d.isCutShort(tag) {
 			d.doubtf(d.refs[0].At, "tag", "the tag `%s` lacks a part, or has one too many; left out", tag)
 		} else {
 			tags = append(tags, strings.TrimSuffix(d.withLevels(tag), suffix))
@@ -231,8 +243,17 @@ func (d *description) nameTags() {
 		d.keys.TagSuffix.Value = cmp.Or(suffix, strings.TrimPrefix(d.folder, d.name))
 		return
 	}
+	if movable && writtenOut.MatchString(d.spell(main)) && d.written == "" {
+		d.doubtf(d.refs[0].At, "tag", "where %s comes from was not found; assumed that it stays so", main)
+	}
 	if !isRelease && !d.isStaged() && !d.hasVersionedVariant() {
-		d.doubtVersionedMention(main)
+		d.doubtUnversioned(main)
+	}
+	isFrozen := func(tag string) bool {
+		return literalLine.MatchString(d.spell(tag)) || literalVersion.MatchString(d.spell(tag))
+	}
+	if i := slices.IndexFunc(tags[1:], isFrozen); i >= 0 && !isFrozen(main) {
+		d.doubtf(d.refs[0].At, "tag", "%s has a version written out; assumed that every release writes it so", tags[i+1])
 	}
 	if d.spell(main) != "${VERSION}" {
 		d.keys.Tag.Value = main
@@ -250,6 +271,12 @@ func (d *description) nameTags() {
 	}
 }
 
+// isCutShort reports whether a tag is the first characters of the version, which a real one has fewer of.
+func (d *description) isCutShort(tag string) bool {
+	tag = strings.TrimPrefix(tag, "v")
+	return tag != fact.Major && strings.HasPrefix(fact.Major, tag) && !strings.HasPrefix(d.machine.LastVersion(), tag+".")
+}
+
 // isStaged reports whether Cloud Build pushes the image to a staging registry, from where another system promotes and names it.
 func (d *description) isStaged() bool {
 	isCloudBuild := func(name string) bool { return strings.HasPrefix(path.Base(name), "cloudbuild.") }
@@ -264,12 +291,19 @@ func (d *description) hasVersionedVariant() bool {
 	})
 }
 
-// doubtVersionedMention doubts an image with no version in its tags, if the pages name one of that name that has.
-func (d *description) doubtVersionedMention(tag string) {
+// doubtUnversioned doubts an image with no version in its tags, if the pages name one of that name that has,
+// or if the project tags its releases and nothing that is published has their version.
+func (d *description) doubtUnversioned(tag string) {
 	for _, name := range slices.Sorted(maps.Keys(d.named())) {
 		if strings.HasSuffix(name, "/"+d.name+withVersion) {
 			d.doubtf(d.named()[name], "tag", "this names a version's tag, which nothing is seen to write; assumed only %s", tag)
 			return
 		}
+	}
+	hasVersion := func(image *fact.Image) bool {
+		return tagRank(image.Ref) < commitRank || strings.Contains(image.Ref, fact.Major)
+	}
+	if last := d.machine.LastTag; last != "" && !slices.ContainsFunc(d.release.Images, hasVersion) {
+		d.doubtf(d.refs[0].At, "tag", "the project has releases such as %s, and nothing is seen to tag an image so; assumed only %s", last, tag)
 	}
 }

@@ -61,7 +61,8 @@ func (r *recipe) isAside() bool {
 	isOnOurs := strings.Contains(format(encode(reflect.ValueOf(r.results[0].Keys.Base)))+r.results[0].Base, fact.Version)
 	hasUnknownName := slices.ContainsFunc(r.refs, func(image *fact.Image) bool { return fact.Marker.MatchString(image.Ref) })
 	mayHaveOne := slices.ContainsFunc(r.doubts, func(doubt fact.Doubt) bool { return doubt.Key == "binaries" })
-	return !r.hasPrograms() && !isOnOurs && !mayHaveOne && len(r.refs) > 0 && (hasUnknownName || len(r.doubts) > 0)
+	isAmongImages := len(r.refs) == 0 && strings.HasPrefix(r.builds[0].Dockerfile.Name, "images/")
+	return !r.hasPrograms() && !isAmongImages && !isOnOurs && !mayHaveOne && (hasUnknownName || len(r.doubts) > 0)
 }
 
 func (r *recipe) arches() (names []string) {

@@ -19,7 +19,7 @@ var bareVersion = regexp.MustCompile(`(^|[^v])` + regexp.QuoteMeta(fact.Version)
 func (d *description) chooseVersion(content config.File) {
 	m := d.machine
 	values := format(encode(reflect.ValueOf(content))) + " " + strings.Join(d.tags(), " ")
-	written := literalVersion.FindString(append(d.tags(), "")[0])
+	written := versionIn(append(d.tags(), "")[0])
 	stamp := writtenStamp(content.Build.Vars)
 	last := m.LastVersion()
 	switch {
@@ -46,6 +46,14 @@ func (d *description) chooseVersion(content config.File) {
 	if strings.Contains(values, fact.Version) && (d.described || m.NewDisk(nil).Exists(m.Root+"/VERSION")) {
 		d.keys.Version = &config.VersionKeys[config.Text]{From: config.Text{Value: "describe"}}
 	}
+}
+
+// versionIn returns the version that a tag has, with three numbers or with two, or "".
+func versionIn(tag string) string {
+	if line := literalLine.FindStringSubmatch(tag); line != nil {
+		return line[1]
+	}
+	return literalVersion.FindString(tag)
 }
 
 // writtenStamp returns a version that a variable is given as plain text, or "". Beside the release's own, it is something else's.
@@ -81,12 +89,15 @@ func (d *description) wasInStep(written, last string) bool {
 	return false
 }
 
+// maxVersionFile is the size above which a file that has the version is taken to be generated.
+const maxVersionFile = 256 << 10
+
 // findVersionFile takes the version from the first of some files that has it written out.
 func (d *description) findVersionFile(written string, candidates []string) bool {
 	for _, name := range candidates {
 		file, _ := d.machine.NewDisk(nil).Read(path.Join(d.machine.Root, name))
 		line := lineWith(written).FindStringSubmatch(file.Text)
-		if line == nil {
+		if line == nil || len(file.Text) > maxVersionFile {
 			continue
 		}
 		d.written = written
@@ -104,7 +115,7 @@ func (d *description) findVersionFile(written string, candidates []string) bool 
 
 // withLevels returns a tag such as v1 or 1.4-alpine, which is cut from a version that is written out, with markers for its numbers.
 func (d *description) withLevels(tag string) string {
-	if d.written == "" {
+	if strings.Count(d.written, ".") < 2 {
 		return tag
 	}
 	numbers := strings.Split(d.written, ".")

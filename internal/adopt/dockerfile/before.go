@@ -1,8 +1,6 @@
 package dockerfile
 
 import (
-	"context"
-	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -19,7 +17,7 @@ var folderFlags = map[string]string{"npm": "--prefix", "yarn": "--cwd", "pnpm": 
 
 var (
 	// onlyChecks matches the scripts and commands of a package manager that make no asset.
-	onlyChecks   = regexp.MustCompile(`lint|test|check|format|audit|config|cache|version|publish|release|-g\b|--global`)
+	onlyChecks   = regexp.MustCompile(`^(run )?([\w:-]*(lint|test|check|format)|audit|config|cache|version|publish|release( |$))|(^| )(-g|--global|--version)\b`)
 	onlyInstalls = regexp.MustCompile(`^(--?\S+ *)*((ci|i|install|fetch)( .*)?)?$`)
 	// editsSource matches a step whose effect the compiler would not miss: a patch, or assets that register themselves.
 	editsSource = regexp.MustCompile(`^(patch|git apply|go get .*@v|go mod edit .*-replace)|^(perl|python3?|ed) .*\.go\b|` +
@@ -32,7 +30,7 @@ const packers = `\b(pkger|packr2?|rice)\b`
 
 // explainSource accounts for the difference between the commit and the source that the release compiled.
 // The steps that came before the compiler matter only if there is one.
-func (c *converter) explainSource(ctx context.Context, p *fact.Program, s source) {
+func (c *converter) explainSource(p *fact.Program, s source) {
 	doubtf := func(at fact.Origin, key, format string, args ...any) {
 		c.doubts = append(c.doubts, fact.Doubtf(at, key, format, args...))
 	}
@@ -43,19 +41,23 @@ func (c *converter) explainSource(ctx context.Context, p *fact.Program, s source
 	}
 	steps := c.earlierSteps()
 	for _, step := range steps {
-		line := strings.Join(step.Args, " ")
+		line := step.Line()
 		if editsSource.MatchString(line) && step.Dir == c.machine.Root || strings.HasPrefix(line, "go generate") &&
 			c.isChangedByGenerate(s) {
 			doubtf(step.At, "before", "`%s` changes the source; assumed that the programs do not need that", dryrun.Brief(line))
 		}
 	}
-	s.absent = append(s.absent, c.ignoredOutput(ctx, p, steps)...)
+	for _, step := range p.Rewrites {
+		doubtf(step.At, "binaries", "`%s` may change the program after it is compiled; assumed that it does not",
+			dryrun.Brief(strings.ReplaceAll(step.Line(), c.machine.Root+"/", "")))
+	}
+	s.absent = append(s.absent, c.uncommitted(s, steps)...)
 	if len(s.absent) == 0 {
 		return
 	}
 	made := c.addBefore(steps, s.absent)
 	for _, name := range s.absent {
-		if !slices.ContainsFunc(made, func(folder string) bool { return c.mayMake(folder, name) }) {
+		if path.Ext(name) == ".go" || !slices.ContainsFunc(made, func(folder string) bool { return c.mayMake(folder, name) }) {
 			doubtf(p.At, "before", "%s is compiled in and is not committed; assumed that it is made before the compiler runs",
 				c.machine.Rel(name))
 			return
@@ -77,28 +79,8 @@ func (c *converter) mayMake(folder, name string) bool {
 	})
 }
 
-// generated holds, for each common generator, a name such as it gives to its files.
-var generated = map[string]string{
-	"protoc": "*.pb.go", "buf": "*.pb.go", "templ": "*_templ.go", "go-bindata": "bindata.go", "wire": "wire_gen.go", "qtc": "*.qtpl.go",
-	"controller-gen": "zz_generated.deepcopy.go", "statik": "statik.go",
-}
-
-// ignoredOutput returns the files of the generators that run, where git ignores such files.
-func (c *converter) ignoredOutput(ctx context.Context, p *fact.Program, steps []fact.Step) (names []string) {
-	for _, tool := range slices.Sorted(maps.Keys(generated)) {
-		mayRun := func(step fact.Step) bool {
-			return strings.Contains(strings.Join(step.Args, " "), tool) || slices.Contains(step.Args, "generate")
-		}
-		name := path.Join(c.machine.Root, p.Main, generated[tool])
-		if slices.ContainsFunc(steps, mayRun) && c.ignores(ctx, name) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
 func (s source) includes(name string) bool {
-	return path.Ext(name) == ".go" && slices.Contains(s.packages, path.Dir(name)) || slices.Contains(s.embedded, name)
+	return path.Ext(name) == ".go" && slices.Contains(s.packages, path.Dir(name)) || s.embeds(name)
 }
 
 func (c *converter) isChangedByGenerate(s source) bool {
@@ -128,7 +110,7 @@ func (c *converter) earlierSteps() []fact.Step {
 func (c *converter) addBefore(steps []fact.Step, absent []string) (folders []string) {
 	rel := c.machine.Rel
 	for _, step := range steps {
-		tool, line := path.Base(step.Args[0]), strings.Join(step.Args, " ")
+		tool, line := path.Base(step.Args[0]), step.Line()
 		var command []string
 		switch {
 		case fact.Marker.MatchString(line):
@@ -137,16 +119,26 @@ func (c *converter) addBefore(steps []fact.Step, absent []string) (folders []str
 		case tool == "cp" && len(step.Args) == 3 && step.Args[1] != step.Args[2]:
 			from, to := step.Args[1], step.Args[2]
 			isMade := slices.ContainsFunc(folders, func(folder string) bool { return c.mayMake(folder, from) })
+			if isMade && path.Dir(from) == path.Dir(to) && path.Ext(from) != "" {
+				c.doubts = append(c.doubts, fact.Doubtf(step.At, "before", "%s becomes %s, which is not carried over", rel(from), path.Base(to)))
+			}
 			if isMade && slices.ContainsFunc(absent, func(name string) bool { return c.mayMake(to, name) }) {
 				command, folders = []string{"cp", "-R", rel(from) + "/.", rel(to)}, append(folders, to)
 			}
-		case folderFlags[tool] != "" && !onlyChecks.MatchString(line):
+		case tool == "npx" && strings.Contains(line, "build"):
+			c.doubts = append(c.doubts, fact.Doubtf(step.At, "before", "`%s` is not carried over; assumed that it makes no asset", dryrun.Brief(line)))
+		case folderFlags[tool] != "":
 			dir, args := takeFolder(step)
-			if c.machine.InRepository(dir) && c.host.Exists(dir+"/package.json") {
-				command = slices.Concat([]string{tool, folderFlags[tool] + "=" + rel(dir)}, args)
-				if !onlyInstalls.MatchString(strings.Join(args, " ")) {
-					folders = append(folders, dir)
-				}
+			if !c.machine.InRepository(dir) || !c.host.Exists(dir+"/package.json") || onlyChecks.MatchString(strings.Join(args, " ")) {
+				continue
+			}
+			command = slices.Concat([]string{tool, folderFlags[tool] + "=" + rel(dir)}, args)
+			if onlyInstalls.MatchString(strings.Join(args, " ")) {
+				break
+			}
+			folders = append(folders, dir)
+			if len(step.Env) > 0 {
+				command = slices.Concat([]string{"env"}, step.Env, command)
 			}
 		}
 		isThere := func(old []config.Text) bool { return slices.Equal(old, Texts(command)) }

@@ -81,8 +81,11 @@ func (c *converter) takeSettings(p *fact.Program) {
 	if flags != "-s -w" && flags != "-w -s" {
 		keys.LDFlags = config.Text{Value: flags, Origin: p.At} // with an origin, it is written even if it is empty
 	}
-	if len(p.Tags) > 0 {
-		keys.Tags = Texts(p.Tags)
+	if tags := slices.DeleteFunc(slices.Clone(p.Tags), fact.HasStandIn); len(tags) > 0 { // no file can ask for a release's own
+		keys.Tags = Texts(tags)
+	}
+	if c.build.Arch == "amd64" && strings.HasPrefix(p.Arch, "amd64v") {
+		c.notes = append(c.notes, Note{p.At, "the image for amd64 had a program for " + p.Arch + ", and now has one for every such processor"})
 	}
 	if len(p.Flags) > 0 {
 		keys.Flags = Texts(p.Flags)

@@ -14,10 +14,11 @@ var (
 	// bindsC matches the common packages that are bindings to C. Some compile without cgo, and fail only when they run.
 	bindsC = regexp.MustCompile(`mattn/go-sqlite3$|^gorm\.io/driver/sqlite$|/gopacket/pcap$|/sdjournal$|^libvirt\.org/go/libvirt$|` +
 		`/(confluent-kafka-go|go-nvml|go-dcgm|go-ceph|libbpfgo|libseccomp-golang|go-duckdb|duckdb-go|pg_query_go|godror|git2go|pkcs11|` +
-		`govips|bimg|go-fitz|gozstd|zmq4|grocksdb|wasmtime-go|go-tree-sitter|go-sqlcipher)(/|$)`)
+		`govips|bimg|go-fitz|gozstd|zmq4|grocksdb|wasmtime-go|go-tree-sitter|go-sqlcipher|v8go)(/|$)`)
 	installsC    = regexp.MustCompile(`gcc|g\+\+|clang|build-base|alpine-sdk`)
 	namesLibrary = regexp.MustCompile(`(^|\s)-l|` + fact.Marker.String())
 	cLibrary     = regexp.MustCompile(`-(dev|devel|static)(:\w+)?$`)
+	isNative     = regexp.MustCompile(`^(cc|gcc|musl-gcc|clang|)$`)
 	ofToolchain  = regexp.MustCompile(`^(musl|g?libc6?|libstdc\+\+|libgcc|linux)-`)
 )
 
@@ -29,9 +30,16 @@ var crossCompilers = map[string]string{
 
 // withCgo returns a program with cgo on, if that is left to its default and the program needs it.
 func (c *converter) withCgo(p *fact.Program, s source) *fact.Program {
-	isNeeded := s.needsCgo || namesLibrary.MatchString(p.Env["CGO_LDFLAGS"]) || strings.Contains(p.LDFlags, "external")
+	isNeeded := s.needsCgo || namesLibrary.MatchString(p.Env["CGO_LDFLAGS"]) || strings.Contains(p.LDFlags, "external") ||
+		slices.Contains(p.Flags, "-buildmode=pie") // on most architectures only C's linker makes that
 	lacksCompiler := c.compilesOnAlpine() && !installsC.MatchString(c.build.Dockerfile.Text)
-	if p.Env["CGO_ENABLED"] != "" || !isNeeded || lacksCompiler {
+	if p.Env["CGO_ENABLED"] != "" || lacksCompiler {
+		return p
+	}
+	if !isNeeded {
+		if s.usesOthers {
+			c.notes = append(c.notes, Note{p.At, "cgo was left to its default, and is now off. If a dependency needs it, set CGO_ENABLED"})
+		}
 		return p
 	}
 	on := *p
@@ -52,7 +60,7 @@ func (c *converter) takeCompiler(p *fact.Program) {
 		}
 	}
 	inBuilder := !slices.Contains(c.build.Programs, p) && c.hasBuilder()
-	if cross := crossCompilers[c.build.Arch]; cross != "" && p.Env["CC"] == "" {
+	if cross := crossCompilers[c.build.Arch]; cross != "" && slices.Contains([]string{"", "cc", "gcc"}, p.Env["CC"]) {
 		env = with(env, "CC", cross)
 		c.notes = append(c.notes, Note{p.At, "cgo needs a C compiler for each architecture. build.archEnv names GNU's; install those"})
 	}
@@ -61,7 +69,7 @@ func (c *converter) takeCompiler(p *fact.Program) {
 	}
 	var lacking string
 	switch library := c.installedLibrary(); {
-	case env["CC"].Value == "" && !strings.HasPrefix(c.build.Arch, "amd64"):
+	case isNative.MatchString(env["CC"].Value) && !strings.HasPrefix(c.build.Arch, "amd64"):
 		lacking = "a C compiler for " + c.build.Arch
 	case !inBuilder:
 		return
@@ -84,7 +92,7 @@ func (c *converter) installedLibrary() string {
 	for _, builder := range c.stages {
 		for _, s := range builder.steps {
 			for _, word := range strings.Fields(s.code) {
-				if c.replaced[builder] && cLibrary.MatchString(word) && word[0] != '-' && !ofToolchain.MatchString(word) {
+				if c.replaced[builder] && cLibrary.MatchString(word) && !strings.ContainsAny(word[:1], `-"'`) && !ofToolchain.MatchString(word) {
 					return word
 				}
 			}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/multimage-build/multimage/internal/adopt/dryrun"
 	"github.com/multimage-build/multimage/internal/adopt/fact"
@@ -27,9 +26,9 @@ func ChooseContext(m *dryrun.Machine, b *fact.Build) (string, error) {
 					n += len(slices.DeleteFunc(slices.Clone(cp.SourcePaths),
 						func(source string) bool { return disk.Glob(path.Join(context, source)) == nil }))
 				}
-				if strings.Contains(s.code, "go build") && disk.Exists(context+"/go.mod") {
-					n++
-				}
+			}
+			if goBase.MatchString(stage.image) && disk.Exists(context+"/go.mod") {
+				n++
 			}
 		}
 		return n

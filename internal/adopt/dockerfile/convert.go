@@ -76,7 +76,7 @@ func Convert(ctx context.Context, p Project, b *fact.Build) (*Result, error) {
 		program := c.programAt[binary.Path.Value]
 		source := c.readSource(ctx, program)
 		c.takeSettings(c.withCgo(program, source))
-		c.explainSource(ctx, program, source)
+		c.explainSource(program, source)
 	}
 	c.readBase()
 	c.explainDefaults()
@@ -148,7 +148,7 @@ func (c *converter) readSteps(ctx context.Context) {
 		default:
 			c.carry(s)
 		}
-		if !plainBase.MatchString(c.final.lineage()[0].image) { // which sets no variable but PATH
+		if !plainBase.MatchString(c.final.lineage()[0].image) && !strings.EqualFold(s.Name(), "label") { // such a base sets only PATH
 			c.doubtUnknown(s, strings.ToLower(s.Name()))
 		}
 	}

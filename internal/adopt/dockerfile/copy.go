@@ -46,9 +46,16 @@ func destination(s *step, cp *instructions.CopyCommand, name string) string {
 
 // A copying is what is left of a COPY once its Go programs are taken out.
 type copying struct {
-	sources     []int    // which of its sources remain
-	files       []string // their paths in the project
+	sources     []int // which of its sources remain
+	files       []copied
 	needsEngine bool
+}
+
+// A copied is a file or a folder of the project that a COPY takes.
+type copied struct {
+	path       string // in the project
+	name       string // what it is called by then
+	executable bool   // the release has made it so
 }
 
 // readCopy takes the Go programs and the licences out of a COPY.
@@ -63,6 +70,9 @@ func (c *converter) readCopy(ctx context.Context, s *step, cp *instructions.Copy
 			continue
 		}
 		matches := disk.Glob(pattern)
+		if disk == c.host && len(matches) > 1 {
+			matches = slices.DeleteFunc(matches, c.isLeftOutOfContext)
+		}
 		others := slices.DeleteFunc(slices.Clone(matches), func(name string) bool { return c.takePrograms(s, cp, disk, name) })
 		if len(others) == 0 && len(matches) > 0 {
 			continue
@@ -75,7 +85,7 @@ func (c *converter) readCopy(ctx context.Context, s *step, cp *instructions.Copy
 			c.doubtf(s, "binaries", "how %s is made was not found; assumed that it is no Go program of this project, and left "+
 				"to the engine", source)
 		}
-		rest.sources, rest.files = append(rest.sources, i), append(rest.files, file)
+		rest.sources, rest.files = append(rest.sources, i), append(rest.files, copied{file, path.Base(pattern), disk.Files[disk.Real(pattern)].Executable})
 		rest.needsEngine = rest.needsEngine || file == "" || fetchesOrUnpacks(s) || cp.Parents || !octalMode.MatchString(cp.Chmod)
 	}
 	return rest
@@ -123,18 +133,30 @@ func (c *converter) origin(builder *stage, disk *dryrun.Disk, name string) strin
 	mayChange := func(command dryrun.Command) bool {
 		return disk.IsDir(name) && !isHarmless(command) || strings.Contains(strings.Join(command.Args, " "), path.Base(name))
 	}
-	if made || builder == nil || !c.machine.InRepository(real) || disk.Glob(name) == nil ||
+	if made || builder == nil || c.changedInside(disk, real) != "" || !c.machine.InRepository(real) || disk.Glob(name) == nil ||
 		slices.ContainsFunc(builder.foreign, mayChange) {
 		return ""
 	}
 	return c.machine.Rel(real)
 }
 
+// changedInside returns a file in a folder of the project that the release has written, and that is no program, or "".
+func (c *converter) changedInside(disk *dryrun.Disk, folder string) string {
+	for _, name := range slices.Sorted(maps.Keys(disk.Files)) {
+		file := disk.Files[name]
+		rest, inside := c.machine.Inside(folder, name)
+		if inside && rest != "." && folder != c.machine.Root && !file.IsDir && (file.Edited || file.Source != "" && file.Source != name) {
+			return name
+		}
+	}
+	return ""
+}
+
 // takePrograms adds the programs at name or inside it, and reports whether there is nothing else.
 func (c *converter) takePrograms(s *step, cp *instructions.CopyCommand, disk *dryrun.Disk, name string) (all bool) {
 	real := disk.Real(name)
 	isSource := disk.IsDir(name) && c.machine.NewDisk(nil).Exists(real+"/go.mod")
-	taken, others := false, false
+	taken, others := false, c.source(cp.From).mayHoldMore(name)
 	for _, made := range slices.Sorted(maps.Keys(disk.Files)) {
 		file := disk.Files[made]
 		switch rest, inside := c.machine.Inside(real, made); {
@@ -149,6 +171,9 @@ func (c *converter) takePrograms(s *step, cp *instructions.CopyCommand, disk *dr
 			taken = true
 		}
 	}
+	for _, entry := range disk.List(name) { // files that were copied there one by one are elsewhere on the disk
+		others = others || !entry.IsDir() && disk.Files[disk.Real(path.Join(name, entry.Name()))].Program == nil
+	}
 	switch {
 	case !taken || !disk.IsDir(name):
 	case others && !isSource && disk != c.host: // the engine copies the rest
@@ -159,6 +184,30 @@ func (c *converter) takePrograms(s *step, cp *instructions.CopyCommand, disk *dr
 	return taken
 }
 
+// mayHoldMore reports whether a stage's folder may have files that the dry run does not: its base's, or an unknown command's.
+func (s *stage) mayHoldMore(folder string) bool {
+	if s == nil {
+		return false
+	}
+	fills := func(command dryrun.Command) bool {
+		isUnknown := func(word string) bool {
+			_, inside := dryrun.Below(folder, command.Abs(word))
+			return inside && strings.Contains(word, "/") && s.disk.Files[command.Real(word)].Program == nil
+		}
+		return putsFiles.MatchString(path.Base(command.Args[0])) && slices.ContainsFunc(command.Args[1:], isUnknown)
+	}
+	commands := slices.Clone(s.foreign)
+	for _, step := range s.history() {
+		commands = append(commands, slices.DeleteFunc(slices.Clone(step.commands), isFollowed)...)
+	}
+	return folder == "/" && s.lineage()[0].image != config.BaseScratch || slices.ContainsFunc(commands, fills)
+}
+
+var putsFiles = regexp.MustCompile(`^(cp|curl|wget|rsync|tar|unzip|dpkg|dnf|yum|apk|gcc|clang|cc)$`)
+
+// isFollowed reports whether the dry run knows what a command does to files. A copy of what it lacks is among the foreign ones.
+func isFollowed(command dryrun.Command) bool { return command.Is("cp") }
+
 func (c *converter) checkRelative(s *step, name string) {
 	if s.dir == "" && !path.IsAbs(name) {
 		c.doubtf(s, "workdir", "%s is relative to the base's working directory; assumed /", name)
@@ -166,7 +215,7 @@ func (c *converter) checkRelative(s *step, name string) {
 }
 
 // addFiles carries over a COPY of the project's own files.
-func (c *converter) addFiles(ctx context.Context, s *step, cp *instructions.CopyCommand, files []string) {
+func (c *converter) addFiles(ctx context.Context, s *step, cp *instructions.CopyCommand, files []copied) {
 	var keys config.FileKeys[config.Text]
 	keys.To.Value, keys.Mode.Value = below(s.dir, cp.DestPath), cp.Chmod
 	if intoFolder(s, cp) {
@@ -179,7 +228,8 @@ func (c *converter) addFiles(ctx context.Context, s *step, cp *instructions.Copy
 		keys.Owner.Value = cp.Chown
 	}
 	committed := c.machine.NewDisk(nil)
-	for _, file := range files {
+	for _, one := range files {
+		file, keys := one.path, keys
 		full := path.Join(c.machine.Root, file)
 		excluded := slices.Clone(cp.ExcludePatterns)
 		switch ignored := c.project.Ignored(ctx, file); {
@@ -187,11 +237,20 @@ func (c *converter) addFiles(ctx context.Context, s *step, cp *instructions.Copy
 			c.doubtf(s, "files", "%s is not in the commit as the image has it; assumed that it is made before mage runs", file)
 		case committed.IsDir(full):
 			excluded = append(excluded, c.exclusions(s, file, ignored)...)
+			c.doubtBuiltFiles(s, full)
+			if changed := c.changedInside(c.host, full); changed != "" && cp.From == "" {
+				c.doubtf(s, "files", "the release writes %s; assumed as committed", c.machine.Rel(changed))
+			}
+		case one.name != path.Base(file):
+			keys.To.Value = destination(s, cp, one.name)
+		}
+		if one.executable && cp.Chmod == "" {
+			keys.Mode.Value = "0755"
 		}
 		if len(committed.Glob(full)) > 1 {
 			keys.To.Value = strings.TrimSuffix(keys.To.Value, "/") + "/"
 		}
-		keys.From.Value, keys.Exclude = strings.ReplaceAll(file, "**", "*"), nil // COPY reads both alike
+		keys.From.Value = strings.ReplaceAll(file, "**", "*") // COPY reads both alike
 		if excluded != nil {
 			keys.Exclude = Texts(excluded)
 		}
@@ -200,12 +259,35 @@ func (c *converter) addFiles(ctx context.Context, s *step, cp *instructions.Copy
 	c.checkRelative(s, cp.DestPath)
 }
 
+// dockerignore returns the patterns of the context's .dockerignore.
+func (c *converter) dockerignore() []string {
+	file, isItsOwn := c.host.Read(path.Join(c.machine.Root, c.name+".dockerignore"))
+	if !isItsOwn {
+		file, _ = c.host.Read(c.build.Context + "/.dockerignore")
+	}
+	patterns, _ := ignorefile.ReadAll(strings.NewReader(file.Text))
+	return patterns
+}
+
+// isLeftOutOfContext reports whether a file of the commit is kept from the engine.
+func (c *converter) isLeftOutOfContext(name string) bool {
+	inContext, _ := dryrun.Below(c.build.Context, name)
+	patterns := c.dockerignore()
+	ignored, _ := patternmatcher.MatchesOrParentMatches(inContext, patterns)
+	_, made := c.host.Files[name]
+	return path.Base(name) == ".dockerignore" || ignored && (!made || c.host.IsDir(name)) && !hasException(patterns, inContext)
+}
+
+// hasException reports whether patterns take back a part of a folder that they leave out.
+func hasException(patterns []string, folder string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return strings.HasPrefix(pattern, "!"+folder+"/") })
+}
+
 // exclusions returns what to leave out of a folder: what .dockerignore kept from
 // the engine, and what git ignores.
 func (c *converter) exclusions(s *step, folder string, ignored []string) (excluded []string) {
 	full := path.Join(c.machine.Root, folder)
-	file, _ := c.host.Read(c.build.Context + "/.dockerignore")
-	patterns, _ := ignorefile.ReadAll(strings.NewReader(file.Text))
+	patterns := c.dockerignore()
 	matcher, err := patternmatcher.New(patterns)
 	if err != nil {
 		c.doubtf(s, "files", ".dockerignore cannot be read (%v); assumed that all of %s belongs in the image", err, folder)
@@ -217,10 +299,9 @@ func (c *converter) exclusions(s *step, folder string, ignored []string) (exclud
 		}
 		inContext, _ := dryrun.Below(c.build.Context, path.Join(full, name))
 		kept, _ := matcher.MatchesOrParentMatches(inContext)
-		hasException := func(pattern string) bool { return strings.HasPrefix(pattern, "!"+inContext+"/") }
 		switch {
 		case name == ".git":
-		case kept && !slices.ContainsFunc(patterns, hasException):
+		case kept && !hasException(patterns, inContext):
 			excluded = append(excluded, name)
 		case !slices.Contains(ignored, path.Join(folder, name)):
 			return nil

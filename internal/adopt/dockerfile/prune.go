@@ -1,6 +1,7 @@
 package dockerfile
 
 import (
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -22,7 +23,7 @@ var (
 // if what it takes from the builders is their system's, or is made from nothing.
 func (c *converter) compilingSteps() map[*step]bool {
 	makers := map[*step]bool{}
-	for s, sources := range c.inBase {
+	for s, sources := range c.baseSteps() {
 		cp, isCopy := asCopy(s.Command)
 		if !isCopy && strings.Contains(s.code, "from=") {
 			return nil
@@ -54,6 +55,25 @@ func (c *converter) compilingSteps() map[*step]bool {
 		}
 	}
 	return dropped
+}
+
+// baseSteps returns the image's steps that an engine runs, and those of the other stages that they need, builders apart.
+// Each COPY has the places of its sources.
+func (c *converter) baseSteps() map[*step][]int {
+	steps, needed := maps.Clone(c.inBase), map[*stage]bool{}
+	for s := range c.inBase {
+		c.need(s, needed)
+	}
+	for other := range needed {
+		for _, s := range other.steps {
+			if cp, isCopy := asCopy(s.Command); isCopy && !c.replaced[other] {
+				for i := range cp.SourcePaths {
+					steps[s] = append(steps[s], i)
+				}
+			}
+		}
+	}
+	return steps
 }
 
 // makersOf returns the steps that make what a builder has at name, and whether they can do so without the source.

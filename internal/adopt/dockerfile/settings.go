@@ -112,11 +112,29 @@ func (c *converter) explainDefaults() {
 	for _, file := range f.Files {
 		paths = append(paths, file.To.Value)
 	}
+	c.doubtLostEntrypoint(paths[1:])
 	for _, s := range c.workdirs {
 		dir := below(s.dir, s.Command.(*instructions.WorkdirCommand).Path)
 		if dir != "/" && !slices.ContainsFunc(paths, func(name string) bool { return strings.HasPrefix(name+"/", dir+"/") }) {
 			f.Files = append(f.Files, config.FileKeys[config.Text]{To: config.Text{Value: dir}})
 		}
+	}
+}
+
+var hasNoPrograms = regexp.MustCompile(`^scratch$|distroless/(static|base)[\w-]*(:(latest|nonroot))?(@|$)|chainguard/static`)
+
+// doubtLostEntrypoint doubts an entrypoint that neither the base nor any of the image's paths can hold.
+func (c *converter) doubtLostEntrypoint(paths []string) {
+	if len(c.file.Entrypoint) == 0 || len(c.inBase) > 0 || !hasNoPrograms.MatchString(c.final.lineage()[0].image) {
+		return
+	}
+	program := c.file.Entrypoint[0].Value
+	holdsIt := func(name string) bool {
+		_, inside := dryrun.Below(name, program)
+		return inside
+	}
+	if path.IsAbs(program) && !slices.ContainsFunc(paths, holdsIt) {
+		c.doubtf(c.final.from, "entrypoint", "nothing is seen to put %s in the image", program)
 	}
 }
 

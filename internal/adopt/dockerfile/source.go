@@ -14,10 +14,11 @@ import (
 
 // A source is what the packages of a program's own module ask for. Paths are absolute.
 type source struct {
-	packages []string // their folders
-	embedded []string // patterns
-	absent   []string // packages and embedded files that the commit lacks
-	needsCgo bool     // a package does not work without it
+	packages   []string // their folders
+	embedded   []string // patterns
+	absent     []string // packages and embedded files that the commit lacks
+	needsCgo   bool     // a package does not work without it
+	usesOthers bool     // a package imports one of another module
 }
 
 // readSource follows a program's imports through its module.
@@ -38,6 +39,7 @@ func (c *converter) readSource(ctx context.Context, p *fact.Program) (s source) 
 			if folder := path.Join(filepath.ToSlash(moduleDir), rest); isOwn && !slices.Contains(s.packages, folder) {
 				s.packages = append(s.packages, folder)
 			}
+			s.usesOthers = s.usesOthers || !isOwn && strings.Contains(imported, ".")
 			s.needsCgo = s.needsCgo || bindsC.MatchString(imported)
 		}
 		if len(pkg.CgoFiles) > 0 && !slices.Contains(pkg.AllTags, "cgo") { // with that tag, it has files for both cases

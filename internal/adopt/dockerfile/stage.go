@@ -70,6 +70,9 @@ func (c *converter) followCopy(ctx context.Context, to *stage, s *step, cp *inst
 			} else if !disk.IsDir(name) {
 				target = destination(s, cp, path.Base(name))
 			}
+			if path.Base(name) == ".git" && path.Base(target) != ".git" { // it would hide the source in that folder
+				continue
+			}
 			if _, made := disk.Files[disk.Real(name)]; !made && c.machine.InRepository(disk.Real(name)) {
 				to.disk.Mount(disk.Real(name), target)
 			}
@@ -135,7 +138,11 @@ func (c *converter) findProgram(ctx context.Context, s *step, cp *instructions.C
 			return
 		}
 	}
-	if program := builder.unplaced(name); program != nil {
+	names := []string{name}
+	if name == path.Base(path.Dir(pattern)) {
+		names = append(names, path.Base(c.machine.Root))
+	}
+	if program := builder.unplaced(names...); program != nil {
 		disk.Write(pattern, fact.File{Program: program})
 		return
 	}
@@ -168,13 +175,14 @@ func (c *converter) findProgram(ctx context.Context, s *step, cp *instructions.C
 	disk.Write(pattern, fact.File{Program: &program})
 }
 
-// unplaced returns the only program of that name anywhere in a stage, or nil. The stage's base may choose the folder.
-func (s *stage) unplaced(name string) (found *fact.Program) {
+// unplaced returns the only program anywhere in a stage that has one of the names, or nil. The stage's base may choose
+// the folder, and a makefile may name it after its own folder, which here is the checkout's.
+func (s *stage) unplaced(names ...string) (found *fact.Program) {
 	if s == nil {
 		return nil
 	}
 	for at, file := range s.disk.Files {
-		if file.Program != nil && path.Base(at) == name {
+		if file.Program != nil && slices.Contains(names, path.Base(at)) {
 			if found != nil && found != file.Program {
 				return nil
 			}

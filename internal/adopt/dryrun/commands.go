@@ -18,7 +18,7 @@ var (
 	// capabilities matches what setcap is given for a program that starts with them.
 	capabilities = regexp.MustCompile(`^([\w,]+)(?:=\+|[=+])i?(?:ei?p|pi?e?)i?$`)
 
-	isSilent = named("true : sleep rm rmdir sync chown chgrp tar gzip zip unzip apk apt apt-get yum dnf microdnf update-ca-certificates")
+	isSilent = named("true : sleep rmdir sync chown chgrp tar gzip zip unzip apk apt apt-get yum dnf microdnf update-ca-certificates")
 )
 
 // Run answers another command as a part of this one.
@@ -26,7 +26,7 @@ func (c *Call) Run(ctx context.Context, p Place, args ...string) int {
 	if len(args) == 0 {
 		return 0
 	}
-	inner := &Call{Command: Command{p, args}, Machine: c.Machine, input: c.input, captured: c.captured}
+	inner := &Call{Command: Command{p, args}, Machine: c.Machine, input: c.input, captured: c.captured, depth: c.depth}
 	status := inner.answer(ctx)
 	c.output.WriteString(inner.output.String())
 	return status
@@ -37,14 +37,13 @@ func (c *Call) Shell(ctx context.Context, p Place, line string) { c.shell(ctx, p
 
 // Capture follows a line of shell code for what it prints.
 func (c *Call) Capture(ctx context.Context, p Place, line string) string {
-	inner := &Call{Command: Command{Place: p}, Machine: c.Machine, input: c.input, captured: true}
+	inner := &Call{Command: Command{Place: p}, Machine: c.Machine, input: c.input, captured: true, depth: c.depth}
 	inner.Shell(ctx, p, line)
 	return inner.output.String()
 }
 
 func (c *Call) answer(ctx context.Context) int {
 	c.depth++
-	defer func() { c.depth-- }()
 	if c.depth > maxDepth {
 		c.calls = maxCalls
 		c.Gapf(c.At, "%s calls itself without end; assumed that it does nothing to the image", c)
@@ -66,6 +65,10 @@ func (c *Call) answer(ctx context.Context) int {
 		return c.startShell(ctx)
 	case "env", "sudo", "time", "nice", "nohup", "retry":
 		return c.wrap(ctx, leadingFlags(c.Args[1:], "u").Words)
+	case "devbox", "mise", "nix", "flox", "hermit":
+		if i := slices.IndexFunc(c.Args, named("-- -c --command")); i > 0 { // it only provides the tools
+			return c.wrap(ctx, c.Args[i+1:])
+		}
 	case "timeout":
 		return c.wrap(ctx, c.Args[min(2, len(c.Args)):])
 	case "xargs":
@@ -87,9 +90,13 @@ func (c *Call) answer(ctx context.Context) int {
 		return c.docker(ctx)
 	case "manifest-tool", "crane", "gcrane", "skopeo", "regctl", "executor":
 		return c.registryTool(name)
+	case "cosign", "oras":
+		if len(c.Args) > 1 && named("copy cp tag")(c.Args[1]) {
+			return c.registryTool(name)
+		}
 	case "gcloud":
 		return c.gcloud(ctx)
-	case "cp", "mv", "install", "ln", "mkdir", "touch", "chmod", "setcap":
+	case "cp", "mv", "rm", "install", "ln", "mkdir", "touch", "chmod", "setcap":
 		return c.editFiles(ctx, name)
 	}
 	return c.describeMachine(ctx, name)

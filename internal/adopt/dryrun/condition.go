@@ -10,8 +10,13 @@ import (
 	"github.com/multimage-build/multimage/internal/adopt/fact"
 )
 
-// These commands are shown what a condition compares: that of a lone branch, and any other.
-const guarding, comparing = "#guard", "#compare"
+// These commands are shown what a condition tests.
+const (
+	guarding  = "#guard" // that of a lone branch
+	comparing = "#compare"
+	flagging  = "#flag"  // that of a branch which only tells later steps of a workflow
+	matching  = "#match" // what is matched with a pattern such as v0.*
+)
 
 // settingName matches the variables that usually hold a setting of an image.
 const settingName = `(?i:(\w+_)?(tags?|platforms?|ldflags|registry|version|image|img|arch|archs|arches|goflags|cgo_enabled|latest))`
@@ -21,26 +26,37 @@ var decidesImage = regexp.MustCompile(`(?m)^[^#\n]*(:latest|=.?latest|--platform
 	`(docker|podman|crane|skopeo) .*(tag|push|create|copy)|\b(make|ko|goreleaser) .*(push|publish|release|image|docker)|` +
 	`\b` + settingName + `\+?=)|^[ \t]*(export +|override +)?` + settingName + ` *[:+?]*=`)
 
+// aboutEarlier matches the variables that hold an earlier release, for its notes.
+var aboutEarlier = regexp.MustCompile(`(?i)\b(prev|previous|last|old)_\w+=`)
+
+func decides(branch string) bool {
+	return decidesImage.MatchString(aboutEarlier.ReplaceAllString(branch, ""))
+}
+
+// namesLine matches a pattern that only some releases' versions fit, such as v0.* or ^v3\.
+var namesLine = regexp.MustCompile(`(^|[\^/v"' (])\d+\\?\.[^"' ]*[*+]|\^v?\d+\\?\.|\[0-9\]\\?\.`)
+
 // watch makes an if, a case, an && or an || that decides about an image show the values that it tests.
 func (sh *interpreter) watch(node syntax.Node) {
-	script := sh.script.text
-	text := func(from, to syntax.Pos) string {
-		end := min(int(to.Offset()), len(script))
-		return script[min(int(from.Offset()), end):end]
-	}
 	switch node := node.(type) {
 	case *syntax.IfClause:
-		if len(node.Cond) == 1 && !strings.Contains(text(node.Pos(), node.ThenPos), "$?") {
-			node.Cond[0] = sh.watched(node.Cond[0], text(node.ThenPos, node.FiPos), node.Else == nil)
+		if len(node.Cond) == 1 && !strings.Contains(sh.text(node.Pos(), node.ThenPos), "$?") {
+			node.Cond[0] = sh.watched(node.Cond[0], sh.text(node.ThenPos, node.FiPos), node.Else == nil)
 		}
 	case *syntax.BinaryCmd:
 		isLogical := node.Op == syntax.AndStmt || node.Op == syntax.OrStmt
-		if isLogical && isTest(node.X) && !strings.Contains(text(node.Pos(), node.OpPos), "$?") {
-			node.X = sh.watched(node.X, text(node.OpPos, node.End()), node.Op == syntax.AndStmt)
+		if isLogical && isTest(node.X) && !strings.Contains(sh.text(node.Pos(), node.OpPos), "$?") {
+			node.X = sh.watched(node.X, sh.text(node.OpPos, node.End()), node.Op == syntax.AndStmt)
 		}
 	case *syntax.CaseClause:
-		if decidesImage.MatchString(text(node.In, node.Esac)) {
-			shown := show(comparing, node.Pos(), node.Word, literal("pattern", node.Pos()))
+		if decides(sh.text(node.In, node.Esac)) {
+			name := comparing
+			if slices.ContainsFunc(node.Items, func(item *syntax.CaseItem) bool {
+				return namesLine.MatchString(sh.text(item.Pos(), item.Patterns[0].End()))
+			}) {
+				name = matching
+			}
+			shown := show(name, node.Pos(), node.Word, literal("pattern", node.Pos()))
 			node.Word = &syntax.Word{Parts: append(slices.Clip(node.Word.Parts), &syntax.CmdSubst{Stmts: []*syntax.Stmt{shown}})}
 		}
 	}
@@ -60,20 +76,28 @@ func isTest(statement *syntax.Stmt) bool {
 
 // watched returns a condition that first shows what it tests. If that succeeds, the branch is taken.
 func (sh *interpreter) watched(condition *syntax.Stmt, branches string, isLone bool) *syntax.Stmt {
-	if !decidesImage.MatchString(branches) {
-		return condition
-	}
 	name := comparing
-	if isLone && !declines.MatchString(branches) && pushes.MatchString(branches) {
+	switch {
+	case decides(branches) && isLone && !declines.MatchString(branches) && pushes.MatchString(branches):
 		name = guarding
+	case decides(branches):
+	case setsFlag.MatchString(branches):
+		name, sh.flagged[condition.Pos()] = flagging, branches
+	default:
+		return condition
 	}
 	result := condition
 	syntax.Walk(condition, func(node syntax.Node) bool {
 		if call, ok := node.(*syntax.CallExpr); ok {
 			sh.deciding[call.Pos()] = name
+			sh.flagged[call.Pos()] = branches
 		}
 		if tested := operands(node); tested != nil {
-			either := &syntax.BinaryCmd{Op: syntax.OrStmt, X: show(name, condition.Pos(), tested...), Y: result}
+			shown := show(name, condition.Pos(), tested...)
+			if pattern := tested[len(tested)-1]; name != flagging && namesLine.MatchString(sh.text(pattern.Pos(), pattern.End())) {
+				shown = show(matching, condition.Pos(), tested...)
+			}
+			either := &syntax.BinaryCmd{Op: syntax.OrStmt, X: shown, Y: result}
 			result = &syntax.Stmt{Position: condition.Pos(), Cmd: either}
 		}
 		_, givesValue := node.(*syntax.CmdSubst)
@@ -129,6 +153,8 @@ func (sh *interpreter) takesBranch(at fact.Origin, name string, values []string)
 	unknown, isUnknown := sh.Unknowns.In(strings.Join(values, " "))
 	asksIfEmpty := len(values) < 2 || slices.Contains(values, "") || slices.Contains(values, "x")
 	switch {
+	case name == matching && !isUnknown && strings.Contains(strings.Join(values, " "), fact.Major):
+		sh.Gapf(at, "what is published depends on the version's numbers; assumed that they are not those named here")
 	case !isUnknown || isAboutTool.MatchString(unknown.What):
 	case asksIfEmpty && (unknown.IsSetting() || !slices.ContainsFunc(values, fact.IsMarker)):
 	case name == guarding && asksAboutReleases.MatchString(unknown.What):
@@ -141,10 +167,31 @@ func (sh *interpreter) takesBranch(at fact.Origin, name string, values []string)
 	return false
 }
 
+// setsFlag captures the name of a variable that a step sets to true or false for later ones, and where it goes.
+var setsFlag = regexp.MustCompile(`([\w-]+)=["']?(?:true|false)\b.*(GITHUB_(?:OUTPUT|ENV))`)
+
+// leaveUndecided makes the flags that a branch sets unknown, if a value that it depends on is.
+func (sh *interpreter) leaveUndecided(at syntax.Pos, values []string) {
+	marker := fact.Marker.FindString(strings.Join(values, " "))
+	if unknown, ok := sh.Unknowns.In(marker); !ok || unknown.IsSetting() && (len(values) < 2 || slices.Contains(values, "")) {
+		return
+	}
+	if sh.Undecided == nil {
+		sh.Undecided = map[string][]string{}
+	}
+	for _, match := range setsFlag.FindAllStringSubmatch(sh.flagged[at], -1) {
+		sh.Undecided[match[2]] = append(sh.Undecided[match[2]], match[1]+"="+marker)
+	}
+}
+
 // doubtStatus doubts a command that decides about an image, and whose status is not known.
 func (sh *interpreter) doubtStatus(c *Call, at syntax.Pos) {
 	name, decides := sh.deciding[at]
 	unknown, isUnknown := sh.Unknowns.In(c.guess)
+	if name == flagging {
+		sh.leaveUndecided(at, []string{c.guess})
+		return
+	}
 	isGuard := name == guarding && asksAboutReleases.MatchString(unknown.What)
 	if decides && isUnknown && !isGuard && !isAboutTool.MatchString(unknown.What) {
 		sh.Gapf(c.At, "what is published depends on %s; assumed that the test on it succeeds", unknown.What)
@@ -154,7 +201,7 @@ func (sh *interpreter) doubtStatus(c *Call, at syntax.Pos) {
 var (
 	asksAboutReleases = regexp.MustCompile("^`(curl|jq|gh|git|docker|crane|skopeo) ")
 	// isAboutTool matches what is asked to decide whether to install a tool, or to set one up.
-	isAboutTool = regexp.MustCompile("^`(\\S+ -*version( -\\S+)*`$|docker buildx (ls|inspect|version))")
+	isAboutTool = regexp.MustCompile("^`(\\S+ -*version( -\\S+)*`$|docker (version|buildx (ls|inspect|version)))")
 )
 
 func undecided(at fact.Origin, unknown fact.Unknown) fact.Doubt {

@@ -201,6 +201,15 @@ func (d *Disk) Copy(source *Disk, from, to string) {
 	}
 }
 
+// remove takes away what the release has made at a path or inside it. The commit's files stay.
+func (d *Disk) remove(name string) {
+	name = d.Real(name)
+	maps.DeleteFunc(d.Files, func(made string, _ fact.File) bool {
+		_, inside := d.machine.Inside(name, made)
+		return inside
+	})
+}
+
 // List returns what a folder holds.
 func (d *Disk) List(dir string) (entries []fs.DirEntry) {
 	names := map[string]bool{}

@@ -21,6 +21,7 @@ var (
 	outputSetting = regexp.MustCompile(`(?:"[^"]*"|[^,])+`)
 	// operatorMetadata matches the builds that hold an operator's manifests, whose Dockerfiles a tool writes.
 	operatorMetadata = regexp.MustCompile(`(?i)bundle|catalog|index\.Dockerfile`)
+	copyingTool      = regexp.MustCompile(`\b(skopeo|g?crane|regctl|manifest-tool)\b`)
 	startsImage      = regexp.MustCompile(`(?im)^\s*FROM\s`)
 )
 
@@ -41,6 +42,12 @@ func (c *Call) docker(ctx context.Context) int {
 	case "tag":
 		if len(flags.Words) == 2 {
 			c.copyImage(flags.Words[0], flags.Words[1], false)
+		}
+	case "save":
+		c.save(ParseFlags(words[1:], "o output"))
+	case "load":
+		for _, image := range c.Disk.Files[c.Real(ParseFlags(words[1:], "i input").Last("i", "input"))].Images {
+			c.Publish(image)
 		}
 	case "push":
 		c.push(flags)
@@ -108,6 +115,9 @@ func (c *Call) build(flags Flags) {
 		b.Doubts = append(b.Doubts, fact.Doubtf(c.At, "registry", "the output comes from %s; assumed a push", unknown.What))
 	}
 	platforms := Split(flags.All("platform", "arch", "custom-platform")...)
+	if platforms == nil {
+		platforms = Split(c.Env["DOCKER_DEFAULT_PLATFORM"])
+	}
 	if output != "" && !named("image registry docker oci")(settings["type"]) {
 		gaps := c.Gaps // files for other systems are nothing to an image
 		c.exports = append(c.exports, c.ForPlatforms(b, platforms)...)
@@ -221,6 +231,9 @@ func (c *Call) runContainer(ctx context.Context, flags Flags) int {
 	args := slices.Concat(flags.All("entrypoint"), flags.Words[1:])
 	if strings.Contains(flags.Words[0], "goreleaser") && !flags.Has("entrypoint") {
 		args = slices.Insert(args, 0, "goreleaser")
+	}
+	if tool := copyingTool.FindString(flags.Words[0]); tool != "" && !flags.Has("entrypoint") {
+		return c.Run(ctx, p, append([]string{tool}, args...)...)
 	}
 	if len(p.Disk.mounts) == 0 || len(args) == 0 {
 		return c.Println(c.Unknown())

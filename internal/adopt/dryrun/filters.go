@@ -18,8 +18,8 @@ var filters = map[string]func(*Call) int{
 	"gsed": (*Call).sed, "wc": (*Call).count, "paste": (*Call).paste, "envsubst": (*Call).envsubst,
 }
 
-// lines returns those of the files, or of the input if none is named.
-func (c *Call) lines(files []string) (lines []string) {
+// Lines returns those of the files, or of the input if none is named.
+func (c *Call) Lines(files []string) (lines []string) {
 	var texts []string
 	for _, name := range files {
 		file, found := c.Disk.Read(c.Abs(name))
@@ -44,7 +44,7 @@ func (c *Call) lines(files []string) (lines []string) {
 
 // mapLines prints what edit makes of each line. What is made of an unknown value is unknown.
 func (c *Call) mapLines(files []string, edit func(line string) []string) int {
-	for _, line := range c.lines(files) {
+	for _, line := range c.Lines(files) {
 		if fact.IsMarker(line) {
 			c.guess = line
 			c.Println(line)
@@ -60,7 +60,7 @@ func (c *Call) cat() int {
 	if len(files) == 1 && c.InRepository(c.Real(files[0])) && !c.Disk.Exists(c.Abs(files[0])) {
 		return 1
 	}
-	return c.Println(c.lines(files)...)
+	return c.Println(c.Lines(files)...)
 }
 
 func (c *Call) tee() int {
@@ -77,18 +77,22 @@ func (c *Call) tee() int {
 }
 
 func (c *Call) ends() int {
-	flags := shortFlags(c.Args[1:], "n c")
+	flags := ShortFlags(c.Args[1:], "n c")
 	count := cmp.Or(flags.Last("n", "c"), "10")
 	if len(c.Args) > 1 && len(c.Args[1]) == 2 && strings.ContainsAny(c.Args[1][1:], digits) {
 		count = c.Args[1][1:]
 	}
-	n, err := strconv.ParseUint(count, 10, 16)
-	lines := c.lines(flags.Words)
+	n, err := strconv.ParseUint(strings.TrimLeft(count, "+-"), 10, 16)
+	lines := c.Lines(flags.Words)
 	switch {
+	case c.Is("head") && count[0] == '-':
+		return c.Println(c.Unknown())
 	case err != nil || flags.Has("c") && (!c.Is("head") || len(lines) != 1 || fact.Marker.MatchString(lines[0])):
 		return c.Println(c.Unknown())
 	case flags.Has("c"):
 		return c.Println(lines[0][:min(int(n), len(lines[0]))])
+	case c.Is("tail") && count[0] == '+':
+		return c.Println(lines[min(max(int(n), 1)-1, len(lines)):]...)
 	case c.Is("head"):
 		return c.Println(lines[:min(int(n), len(lines))]...)
 	}
@@ -96,8 +100,8 @@ func (c *Call) ends() int {
 }
 
 func (c *Call) sort() int {
-	flags := shortFlags(c.Args[1:], "k t")
-	lines := c.lines(flags.Words)
+	flags := ShortFlags(c.Args[1:], "k t")
+	lines := c.Lines(flags.Words)
 	if c.Is("sort") && flags.Has("V", "n", "k", "version-sort") && len(slices.Compact(slices.Clone(lines))) > 1 {
 		return c.Println(c.Unknown())
 	}
@@ -114,8 +118,8 @@ func (c *Call) sort() int {
 }
 
 func (c *Call) count() int {
-	flags := shortFlags(c.Args[1:], "")
-	lines := c.lines(flags.Words)
+	flags := ShortFlags(c.Args[1:], "")
+	lines := c.Lines(flags.Words)
 	if !flags.Has("l") || slices.ContainsFunc(lines, fact.IsMarker) {
 		return c.Println(c.Unknown())
 	}
@@ -123,8 +127,8 @@ func (c *Call) count() int {
 }
 
 func (c *Call) paste() int {
-	flags := shortFlags(c.Args[1:], "d")
-	return c.Println(strings.Join(c.lines(flags.Words), cmp.Or(flags.Last("d"), "\t")))
+	flags := ShortFlags(c.Args[1:], "d")
+	return c.Println(strings.Join(c.Lines(flags.Words), cmp.Or(flags.Last("d"), "\t")))
 }
 
 var envReference = regexp.MustCompile(`\$\w+|\$\{\w+\}`)
@@ -141,7 +145,7 @@ func (c *Call) envsubst() int {
 }
 
 func (c *Call) cut() int {
-	flags := shortFlags(c.Args[1:], "d f c b")
+	flags := ShortFlags(c.Args[1:], "d f c b")
 	separator := ""
 	if flags.Has("f", "fields") {
 		separator = cmp.Or(flags.Last("d", "delimiter"), "\t")
@@ -168,24 +172,30 @@ func (c *Call) cut() int {
 
 var characterSets = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\r`, "\r", "[:space:]", " \t\r\n", "[:blank:]", " \t",
 	"[:upper:]", upper, "A-Z", upper, "[:lower:]", strings.ToLower(upper), "a-z", strings.ToLower(upper),
-	"0-9", digits, "[:digit:]", digits)
+	"[:alnum:]", upper+strings.ToLower(upper)+digits, "0-9", digits, "[:digit:]", digits)
 
 const upper, digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789"
 
 func (c *Call) tr() int {
-	flags := shortFlags(c.Args[1:], "")
+	flags := ShortFlags(c.Args[1:], "")
 	sets := slices.Concat(flags.Words, []string{"", ""})
 	from, to := characterSets.Replace(sets[0]), characterSets.Replace(sets[1])
 	input := c.input()
-	if flags.Has("c", "s") || to == "" && !flags.Has("d") {
+	if flags.Has("s") && !flags.Has("c") && to == "" && len(from) == 1 {
+		c.output.WriteString(regexp.MustCompile(regexp.QuoteMeta(from)+"+").ReplaceAllLiteralString(input, from))
+		return 0
+	}
+	if flags.Has("s") || to == "" && !flags.Has("d") {
 		return c.Println(c.Unknown())
 	}
 	output := strings.Map(func(r rune) rune {
 		switch i := strings.IndexRune(from, r); {
-		case i < 0:
+		case (i < 0) != flags.Has("c"):
 			return r
 		case flags.Has("d"):
 			return -1
+		case i < 0:
+			return rune(to[len(to)-1])
 		default:
 			return rune(to[min(i, len(to)-1)])
 		}

@@ -52,8 +52,8 @@ func parseFlags(args []string, takesValue func(string) bool, leading bool) (f Fl
 	return f
 }
 
-// shortFlags is ParseFlags for a command that joins its letters, as in -nE and -d. or -f1.
-func shortFlags(args []string, valued string) Flags {
+// ShortFlags is ParseFlags for a command that joins its letters, as in -nE and -d. or -f1.
+func ShortFlags(args []string, valued string) Flags {
 	var apart []string
 	for i := 0; i < len(args); i++ {
 		word := args[i]

@@ -24,8 +24,15 @@ var (
 	}
 	// publishesImages lists the programs whose purpose that is.
 	publishesImages = named("apko dagger pack skaffold werf kaniko buildctl earthly depot")
-	variableName    = regexp.MustCompile(`^[A-Z][A-Z_]+$`)
-	asksToPublish   = regexp.MustCompile(`(?i)push|publish|release|deploy|image|docker|container|\bci\b|\ball\b`)
+	// releaseCommand captures a command in the settings of semantic-release.
+	releaseCommand = regexp.MustCompile(`(?:publish|success)Cmd["']?: *"((?:\\.|[^"\\])*)"`)
+	nextRelease    = regexp.MustCompile(`\$\{\w+\.[\w.]+\}`)
+	// startsWorkflow matches a command that starts another workflow, which may publish.
+	startsWorkflow = regexp.MustCompile(`(?i)^gh workflow run \S*(docker|image|container)|/(\S*releases?|\S*images?)/dispatches\b`)
+	// usesImages lists the common programs that are given references, and publish no image under them.
+	usesImages    = named("k3d kind minikube kubectl helm opm operator-sdk trivy grype syft")
+	variableName  = regexp.MustCompile(`^[A-Z][A-Z_]+$`)
+	asksToPublish = regexp.MustCompile(`(?i)push|publish|release|deploy|image|docker|container|\bci\b|\ball\b`)
 )
 
 // foreign answers a command of which nothing is known. If it may publish an image, it is recorded as unread.
@@ -41,6 +48,7 @@ func (c *Call) foreign(ctx context.Context) int {
 	}
 	if !c.captured {
 		c.Foreign = append(c.Foreign, c.Command)
+		c.noteRewrites()
 	}
 	name := path.Base(c.Args[0])
 	isAsked := asksToPublish.MatchString(strings.Join(c.Args, " "))
@@ -49,15 +57,35 @@ func (c *Call) foreign(ctx context.Context) int {
 	case slices.Contains(c.Args, "--push") && ParseFlags(c.Args, "").Has("t", "tag", "platform"),
 		publishesImages(name) && len(c.Args) > 1 && !c.captured,
 		strings.HasPrefix(name, "bazel") && isAsked,
-		!c.captured && slices.ContainsFunc(c.Args[1:], c.namesNewTag):
+		startsWorkflow.MatchString(strings.Join(c.Args, " ")),
+		!c.captured && !usesImages(name) && slices.ContainsFunc(c.Args[1:], c.namesNewTag):
 		c.Opaquef(c.At, "`%s` is not read", c)
 	case ruleFiles[name] != "" && !isAsked:
+	case slices.Contains(c.Args, "semantic-release") && releaseCommand.MatchString(code) && !strings.Contains(code, "-docker"):
+		for _, match := range releaseCommand.FindAllStringSubmatch(code, -1) {
+			line := strings.NewReplacer(`\"`, `"`, "${nextRelease.version}", fact.Version, "${nextRelease.gitTag}", c.Tag()).Replace(match[1])
+			c.Shell(ctx, c.Place, nextRelease.ReplaceAllString(line, c.Unknown()))
+		}
+		return 0
 	case mentionsPublishing.MatchString(code):
 		c.Unread(c.At, "`"+c.String()+"`", code)
 	case strings.Contains(strings.ToLower(code), "goreleaser") && slices.ContainsFunc(c.Args[1:], isRelease.MatchString):
 		return c.Run(ctx, c.Place, "goreleaser", "release")
 	}
 	return c.Println(c.Unknown())
+}
+
+// addsToProgram matches a command that puts files, or another loader, into a compiled program.
+var addsToProgram = regexp.MustCompile(`(?i)stuff|append|embed|inject|patch|objcopy`)
+
+// noteRewrites tells each program that the command is given that it may be changed.
+func (c *Call) noteRewrites() {
+	for _, word := range c.Args[1:] {
+		program := c.Disk.Files[c.Real(word[strings.LastIndex(word, "=")+1:])].Program
+		if program != nil && addsToProgram.MatchString(path.Base(c.Args[0])+" "+c.Args[1]) {
+			program.Rewrites = append(program.Rewrites, Steps([]Command{c.Command})...)
+		}
+	}
 }
 
 var isRelease = regexp.MustCompile(`^(ci.)?(release|publish)$`)
@@ -114,6 +142,8 @@ func CopyOf(p Place, from, to string) Command {
 	return Command{p, []string{"cp", strings.TrimSuffix(from, "/*"), p.Real(to)}}
 }
 
+var forFrontEnd = regexp.MustCompile(`^(VITE|REACT_APP|NEXT_PUBLIC|VUE_APP|PUBLIC)_`)
+
 // Steps returns commands as facts.
 func Steps(commands []Command) (steps []fact.Step) {
 	for _, c := range commands {
@@ -121,7 +151,8 @@ func Steps(commands []Command) (steps []fact.Step) {
 		if manifest := c.Real("package.json"); c.Disk.machine.InRepository(manifest) { // it may have been copied alone
 			dir = path.Dir(manifest)
 		}
-		steps = append(steps, fact.Step{Args: c.Args, Dir: dir, At: c.At})
+		env := slices.DeleteFunc(c.Env.List(), func(pair string) bool { return !forFrontEnd.MatchString(pair) })
+		steps = append(steps, fact.Step{Args: c.Args, Dir: dir, Env: env, At: c.At})
 	}
 	return steps
 }

@@ -103,6 +103,8 @@ func (c *Call) describe(flags Flags) int {
 	switch {
 	case flags.Has("always") && (!seesTag || matchesNone):
 		return c.Println(shortened(cmp.Or(flags.Last("abbrev"), "7")))
+	case flags.Has("all") && flags.Has("long"):
+		return c.Println("tags/" + c.Tag() + "-0-g" + fact.Commit[:7])
 	case flags.Has("all"):
 		return c.Println("tags/" + c.Tag())
 	case flags.Has("long"):

@@ -149,8 +149,17 @@ func (c *Call) compile(verb string, flags Flags) {
 				output == "." {
 				to = path.Join(to, name)
 			}
+			if named("plugin c-shared c-archive")(flags.Last("buildmode")) { // it is no program
+				c.Disk.Write(to, fact.File{})
+				continue
+			}
 			program := c.program(main, flags)
 			program.Name, program.Doubts = path.Base(to), doubts
+			if old := c.Disk.Files[c.Real(to)].Program; old != nil && old.At == program.At && old.Arch == program.Arch &&
+				strings.Contains(old.LDFlags, fact.Version) && !strings.Contains(program.LDFlags, fact.Version) {
+				program.Doubts = append(slices.Clip(doubts), fact.Doubtf(c.At, "build.vars",
+					"%s is compiled with the version, and then without, unless make finds it up to date; assumed without", program.Name))
+			}
 			c.Programs = append(c.Programs, program)
 			c.Disk.Write(to, fact.File{Program: program})
 		}
@@ -173,7 +182,8 @@ func (c *Call) program(main string, flags Flags) *fact.Program {
 		}
 	}
 	for name, file := range c.Disk.Files {
-		if file.Edited && c.InRepository(name) {
+		isReplaced := file.Source != "" && file.Source != name && !file.IsDir && path.Ext(name) != ".go"
+		if (file.Edited || isReplaced) && c.InRepository(name) {
 			p.Edited = append(p.Edited, c.Rel(name))
 		}
 	}

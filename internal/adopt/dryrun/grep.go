@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/multimage-build/multimage/internal/adopt/fact"
 )
 
 // compilePattern reads a POSIX regular expression, basic unless it is extended.
@@ -28,7 +30,7 @@ func cutLookBehind(pattern string) (before, kept string, found bool) {
 }
 
 func (c *Call) grep() int {
-	flags := shortFlags(c.Args[1:], "e m A B C")
+	flags := ShortFlags(c.Args[1:], "e m A B C")
 	patterns, files := flags.All("e"), flags.Words
 	if patterns == nil && len(files) > 0 {
 		patterns, files = files[:1], files[1:]
@@ -53,12 +55,16 @@ func (c *Call) grep() int {
 		pattern = "(?:" + before + ")(?P<kept>" + kept + ")"
 	}
 	compiled, err := regexp.Compile(pattern)
-	if err != nil || flags.Has("A", "B", "C", "c", "l", "r", "R", "n") {
+	if err != nil || patterns == nil || flags.Has("A", "B", "C", "c", "l", "r", "R", "n") {
 		return c.Println(c.Unknown())
 	}
 	c.mapLines(files, func(line string) []string {
+		tested := line
+		if c.LastTag != "" && namesLine.MatchString(patterns[0]) && !flags.Has("o") && !fact.HasStandIn(pattern) {
+			tested = strings.ReplaceAll(line, fact.Version, c.LastVersion()) // the next release is of the same line
+		}
 		switch {
-		case compiled.MatchString(line) == flags.Has("v") || flags.Last("m") == "1" && c.output.Len() > 0:
+		case compiled.MatchString(tested) == flags.Has("v") || flags.Last("m") == "1" && c.output.Len() > 0:
 			return nil
 		case flags.Has("o") && compiled.SubexpIndex("kept") > 0:
 			return []string{compiled.FindStringSubmatch(line)[compiled.SubexpIndex("kept")]}
@@ -84,7 +90,7 @@ var (
 
 // awk follows a program that prints fields of the lines that match.
 func (c *Call) awk() int {
-	flags := shortFlags(c.Args[1:], "F v")
+	flags := ShortFlags(c.Args[1:], "F v")
 	text := append(flags.Words, "")[0]
 	if first := awkFirstField.FindStringSubmatch(text); first != nil && !flags.Has("F") {
 		text = `/^\s*` + regexp.QuoteMeta(first[1]) + `(\s|$)/` + text[len(first[0]):]

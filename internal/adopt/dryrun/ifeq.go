@@ -24,7 +24,7 @@ func watchMakefile(name, text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		match := equalityTest.FindStringSubmatch(line)
-		if match == nil || !decidesImage.MatchString(restOfBlock(lines[i+1:])) {
+		if match == nil || !decides(restOfBlock(lines[i+1:])) {
 			continue
 		}
 		compared := match[2]

@@ -20,16 +20,18 @@ type Machine struct {
 	fact.Repository
 	Record
 	Unknowns   *fact.Unknowns
-	CheckedOut string          // the branch that a CI job runs on, or "" if that may be any
-	Mains      []string        // the folders of the project's main packages
-	Tools      map[string]Tool // commands that other packages answer
-	Host       []string        // the environment in which make is looked for
+	CheckedOut string        // the branch that a CI job runs on, or "" if that may be any
+	Earlier    []*fact.Image // what the default branch's jobs have published for the commit
+	// Undecided holds, for GITHUB_OUTPUT and GITHUB_ENV, each variable that a branch on an unknown value may set, as NAME=MARKER.
+	Undecided map[string][]string
+	Mains     []string        // the folders of the project's main packages
+	Tools     map[string]Tool // commands that other packages answer
+	Host      []string        // the environment in which make is looked for
 
 	// The interpreter runs the parts of a pipeline at once. Everything here runs
 	// with the lock held, and lets go of it only while it waits for the interpreter.
 	lock  sync.Mutex
 	calls int
-	depth int
 
 	makeVersion string
 }
@@ -128,12 +130,10 @@ type Call struct {
 	*Machine
 	input    func() string
 	output   strings.Builder
+	depth    int    // how many commands it is a part of
 	guess    string // the marker of an unknown value that it printed or was given to read
 	captured bool   // its output becomes a value, so it is asked for that and not for an effect
 }
-
-// Input returns what the command is given to read.
-func (c *Call) Input() string { return c.input() }
 
 // Println adds lines to the command's output.
 func (c *Call) Println(lines ...string) int {

@@ -72,7 +72,7 @@ func (d *Disk) FindMakefile(dir string) string {
 // make has the real make read copies of the makefiles, and follows each command
 // that it would have given to the shell.
 func (c *Call) make(ctx context.Context) int {
-	flags := shortFlags(c.Args[1:], makeValued)
+	flags := ShortFlags(c.Args[1:], makeValued)
 	p := c.Place
 	for _, dir := range flags.All("C", "directory") {
 		p.Dir = p.Abs(dir)
@@ -252,7 +252,7 @@ func (r *makeRun) reply(ctx context.Context, command, exports string) string {
 	if p.At.Line == 0 {
 		p.At = r.findLine(command)
 	}
-	inner := &Call{Command: Command{Place: p}, Machine: r.Machine, input: r.input, captured: r.captured || isFunction}
+	inner := &Call{Command: Command{Place: p}, Machine: r.Machine, input: r.input, captured: r.captured || isFunction, depth: r.depth}
 	inner.shell(ctx, p, script{text: command})
 	if isFunction {
 		r.answers[command] = inner.output.String()

@@ -72,7 +72,7 @@ func (r *makeRun) included(names []string) (copies []string) {
 		matches := r.Disk.Glob(r.place.Abs(pattern))
 		if len(matches) == 0 && !optional {
 			r.Gapf(r.findLine("include "+pattern), "%s is included and is not there; assumed that it has no part in the image",
-				Brief(pattern))
+				Brief(r.Rel(r.place.Abs(pattern))))
 		}
 		for _, name := range matches {
 			file, found := r.Disk.Read(name)

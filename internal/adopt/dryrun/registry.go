@@ -1,7 +1,9 @@
 package dryrun
 
 import (
+	"cmp"
 	"context"
+	"path"
 	"slices"
 	"strings"
 
@@ -54,15 +56,41 @@ func (m *Machine) Publish(image fact.Image) {
 	}
 }
 
+// source returns the image that a copy starts from: one of this release, or one that the commit already has.
+func (m *Machine) source(ref string) *fact.Image {
+	if i := slices.IndexFunc(m.Earlier, func(image *fact.Image) bool { return image.Ref == FullRef(ref) }); i >= 0 {
+		return cmp.Or(m.image(ref), m.Earlier[i])
+	}
+	return m.image(ref)
+}
+
+// isMirror reports whether a copy is of somebody else's image, at a version that is written out, under the same name.
+func isMirror(from, to string) bool {
+	return from != to && path.Base(from) == path.Base(to) && namesOtherRelease(from) && !fact.Marker.MatchString(from)
+}
+
 func (c *Call) copyImage(from, to string, pushed bool) {
-	switch source := c.image(from); {
+	switch source := c.source(from); {
 	case strings.Contains(from, "@"):
 		c.Join(to, []string{from}, pushed)
 	case source != nil:
 		c.Publish(fact.Image{Ref: to, Builds: source.Builds, Parts: source.Parts, Pushed: pushed, Unsupported: source.Unsupported,
 			At: c.At})
-	case pushed:
+	case pushed && !isMirror(from, to):
 		c.Publish(fact.Image{Ref: to, Pushed: true, At: c.At})
+	}
+}
+
+// save keeps images in a file, since another job may build others under the same names.
+func (c *Call) save(flags Flags) {
+	var archive fact.File
+	for _, ref := range flags.Words {
+		if image := c.image(ref); image != nil {
+			archive.Images = append(archive.Images, *image)
+		}
+	}
+	if flags.Has("o", "output") {
+		c.Disk.Write(c.Abs(flags.Last("o", "output")), archive)
 	}
 }
 
@@ -85,8 +113,8 @@ func (c *Call) push(flags Flags) {
 func (c *Call) Join(ref string, parts []string, pushed bool) {
 	index := fact.Image{Ref: ref, Pushed: pushed, At: c.At}
 	for _, part := range parts {
-		source := c.image(part)
-		if source == nil || strings.Contains(part, "@") {
+		source := c.source(part)
+		if repository, _ := SplitRef(part); source == nil || strings.Contains(part, repository+"@") {
 			index.Builds = append(index.Builds, c.buildsByDigest(part, ref)...)
 			continue
 		}
@@ -149,10 +177,18 @@ func (c *Call) manifest(flags Flags) int {
 	}
 	verb, refs := flags.Words[0], flags.Words[1:]
 	switch index := c.image(refs[0]); {
+	case flags.Has("dry-run"):
 	case verb == "create" && flags.Has("t", "tag"):
 		for _, tag := range flags.All("t", "tag") {
-			c.Join(tag, refs, true)
+			if flags.Has("append") && c.image(tag) != nil {
+				c.Join(tag, append([]string{tag}, refs...), true)
+			} else {
+				c.Join(tag, refs, true)
+			}
 		}
+	case verb == "create" && index != nil && !index.Pushed && flags.Has("a", "amend"):
+		more := slices.DeleteFunc(refs[1:], func(part string) bool { return slices.Contains(index.Parts, FullRef(part)) })
+		c.Join(refs[0], slices.Concat(index.Parts, more), false)
 	case verb == "create":
 		c.Join(refs[0], refs[1:], false)
 	case verb == "add" && index != nil:
@@ -169,7 +205,8 @@ func (c *Call) manifest(flags Flags) int {
 
 // registryTool answers the programs that build, copy and join images with no daemon.
 func (c *Call) registryTool(name string) int {
-	flags := ParseFlags(c.Args[1:], "platforms template target tags username password src-creds dest-creds")
+	flags := ParseFlags(c.Args[1:], "platforms template target tags t tag m manifest ref username password src-creds dest-creds "+
+		"authfile src-authfile dest-authfile retry-times platform j jobs format digestfile override-arch override-os multi-arch additional-tag")
 	words := flags.Words
 	switch {
 	case name == "executor": // kaniko
@@ -188,21 +225,28 @@ func (c *Call) registryTool(name string) int {
 		}
 	case len(words) >= 3 && named("copy cp push")(words[len(words)-3]):
 		c.copyImage(words[len(words)-2], words[len(words)-1], true)
-	case len(words) == 3 && words[0] == "tag":
+	case len(words) == 4 && words[1] == "import":
+		c.copyImage("oci-archive:"+words[3], words[2], true)
+	case len(words) >= 3 && words[0] == "tag":
 		repository, _ := SplitRef(words[1])
-		c.copyImage(words[1], repository+":"+words[2], true)
+		for _, tag := range words[2:] {
+			c.copyImage(words[1], repository+":"+tag, true)
+		}
+	case len(words) > 1 && words[0] == "index" && flags.Has("m", "manifest", "ref"):
+		ref := cmp.Or(flags.Last("t", "tag"), words[len(words)-1])
+		c.Join(ref, flags.All("m", "manifest", "ref"), true)
+		return c.Println(ref + "@sha256:" + c.Unknown())
+	case slices.ContainsFunc(words, named("sync copy cp append mutate")):
+		c.Opaquef(c.At, "`%s` is not read", c)
 	case slices.Contains(words, "from-spec") || slices.Contains(words, "index"):
 		c.Gapf(c.At, "`%s` is not read; assumed that its index joins the images that were built", c)
-	case len(words) > 1 && named("inspect manifest digest")(words[0]) && tagIsNew(c.Machine, words[len(words)-1]):
-		return 1
+	case len(words) > 1 && named("inspect manifest digest")(words[0]) && !c.captured && c.source(words[len(words)-1]) == nil:
+		return 1 // it is not published yet
 	default:
 		return c.Println(c.Unknown())
 	}
 	return 0
 }
-
-// tagIsNew reports whether a reference has a version as its tag, and the release has not written it yet.
-func tagIsNew(m *Machine, ref string) bool { return wholeVersion.MatchString(ref) && m.image(ref) == nil }
 
 // gcloud follows its two commands that give an image more tags.
 func (c *Call) gcloud(ctx context.Context) int {
@@ -215,6 +259,9 @@ func (c *Call) gcloud(ctx context.Context) int {
 			}
 			return 0
 		}
+	}
+	if strings.Contains(line, "builds submit") {
+		c.Opaquef(c.At, "`%s` is not read", c)
 	}
 	return c.foreign(ctx)
 }

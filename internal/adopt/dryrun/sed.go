@@ -16,7 +16,7 @@ type sedCommand struct {
 }
 
 func (c *Call) sed() int {
-	flags := shortFlags(c.Args[1:], "e")
+	flags := ShortFlags(c.Args[1:], "e")
 	scripts, files := flags.All("e", "expression"), flags.Words
 	if scripts == nil && len(files) > 0 {
 		scripts, files = files[:1], files[1:]

@@ -29,6 +29,9 @@ const (
 // of its own, and a mark by which it is taken out again if it is empty.
 var optionalFlag = regexp.MustCompile(`[ \t]\$\{(\w+):\+(-[^"{}\n]*)"([^"\n]*)"\}`)
 
+// fewDigits matches a pattern such as [0-9]{1,3}. It loses its upper bound, since the stand-ins have more digits.
+var fewDigits = regexp.MustCompile(`((?:\[0-9\]|\[\[:digit:\]\]|\\d)\\?\{[01],)[1-4](\\?\})`)
+
 const wordStart = "\x01"
 
 var errEndless = errors.New("it does not come to an end")
@@ -48,7 +51,8 @@ type interpreter struct {
 	repeats map[syntax.Pos]int
 	pipes   int
 
-	deciding map[syntax.Pos]string // the commands of the conditions that are watched, as guarding or comparing
+	deciding map[syntax.Pos]string // the commands of the conditions that are watched, as guarding, comparing or flagging
+	flagged  map[syntax.Pos]string // the text of their branches
 }
 
 // shell follows a script, and adds what that prints to c's output.
@@ -58,15 +62,20 @@ func (c *Call) shell(ctx context.Context, p Place, s script) int {
 		name, s.args = s.args[0], s.args[1:]
 	}
 	s.text = optionalFlag.ReplaceAllString(s.text, ` $${$1:+$2}"`+wordStart+`$${$1:+$3}"`)
+	s.text = fewDigits.ReplaceAllString(s.text, "$1$2")
 	file, err := syntax.NewParser().Parse(strings.NewReader(s.text), name)
 	if err != nil {
 		c.scriptGapf(p.At, s, "a script cannot be read (%v); assumed that it does nothing to the image", err)
 		return 0
 	}
-	sh := &interpreter{Call: c, place: p, script: s, repeats: map[syntax.Pos]int{}, deciding: map[syntax.Pos]string{}}
+	sh := &interpreter{Call: c, place: p, script: s, repeats: map[syntax.Pos]int{}, deciding: map[syntax.Pos]string{},
+		flagged: map[syntax.Pos]string{}}
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if statement, ok := node.(*syntax.Stmt); ok {
 			statement.Background = false // the order of facts must not be left to chance
+		}
+		if loop, ok := node.(*syntax.WhileClause); ok && sh.waits(loop) {
+			loop.Do = append(loop.Do, show("break", loop.DonePos))
 		}
 		sh.watch(node)
 		return true
@@ -91,6 +100,19 @@ func (c *Call) shell(ctx context.Context, p Place, s script) int {
 		c.scriptGapf(p.At, s, "a script was followed only in part (%v); assumed that the rest does nothing to the image", err)
 	}
 	return 0
+}
+
+var sleeps, takesItems = regexp.MustCompile(`\bsleep `), regexp.MustCompile(`\b(read|getopts) `)
+
+// waits reports whether a loop tries something until it works. It works the first time.
+func (sh *interpreter) waits(loop *syntax.WhileClause) bool {
+	return sleeps.MatchString(sh.text(loop.DoPos, loop.DonePos)) && !takesItems.MatchString(sh.text(loop.Pos(), loop.DoPos))
+}
+
+// text returns a part of the script.
+func (sh *interpreter) text(from, to syntax.Pos) string {
+	end := min(int(to.Offset()), len(sh.script.text))
+	return sh.script.text[min(int(from.Offset()), end):end]
 }
 
 // bearsOnImages matches a script that may build, name or push an image, by itself or through another.
@@ -140,8 +162,11 @@ func (sh *interpreter) call(ctx context.Context, args []string) ([]string, error
 		if slices.Contains(args, "-v") {
 			return []string{"which", last}, nil
 		}
-	case guarding, comparing:
+	case guarding, comparing, matching:
 		return []string{strconv.FormatBool(sh.takesBranch(sh.placeOf(ctx).At, args[0], args[1:]))}, nil
+	case flagging:
+		sh.leaveUndecided(at, args[1:])
+		return []string{"false"}, nil
 	case "pwd":
 		return args[:1], nil
 	case "cd", "pushd":
@@ -171,7 +196,7 @@ func (sh *interpreter) placeOf(ctx context.Context) Place {
 
 func (sh *interpreter) exec(ctx context.Context, args []string) error {
 	handler := interp.HandlerCtx(ctx)
-	c := &Call{Command: Command{sh.placeOf(ctx), args}, Machine: sh.Machine}
+	c := &Call{Command: Command{sh.placeOf(ctx), args}, Machine: sh.Machine, depth: sh.depth}
 	c.input = func() string {
 		var data []byte
 		if handler.Stdin != nil {

@@ -26,7 +26,18 @@ func (c *Call) editFiles(ctx context.Context, name string) int {
 				c.Disk.Write(c.Abs(word), fact.File{})
 			}
 		}
-	case len(words) < 2 || name == "chmod":
+	case name == "rm":
+		for _, word := range words {
+			c.Disk.remove(c.Abs(word))
+		}
+	case len(words) < 2:
+	case name == "chmod":
+		for _, word := range words[1:] {
+			if file, found := c.Disk.Read(c.Abs(word)); found && makesExecutable.MatchString(words[0]) && file.Source != "" {
+				file.Executable = true
+				c.Disk.Write(c.Abs(word), file)
+			}
+		}
 	case name == "setcap":
 		granted := capabilities.FindStringSubmatch(words[0])
 		if file := c.Disk.Files[c.Real(words[1])]; file.Program != nil && granted != nil {
@@ -42,19 +53,27 @@ func (c *Call) editFiles(ctx context.Context, name string) int {
 			if c.Disk.IsDir(to) || strings.HasSuffix(last, "/") || CommonFolder.MatchString(to) {
 				to = path.Join(to, path.Base(from))
 			}
+			if name == "ln" && !isAbs(from) && c.Disk.Exists(path.Join(path.Dir(to), from)) {
+				from = path.Join(path.Dir(to), from)
+			}
 			if !c.Disk.Exists(c.Abs(from)) && path.Base(from) == "*" {
 				c.Foreign = append(c.Foreign, CopyOf(c.Place, c.Real(from), c.Abs(last)))
 			} else if !c.Disk.Exists(c.Abs(from)) {
 				c.Foreign = append(c.Foreign, CopyOf(c.Place, c.Real(from), to))
 			}
 			c.Disk.Copy(c.Disk, c.Abs(from), to)
+			if _, within := Below(c.Abs(from), to); name == "mv" && !within {
+				c.Disk.remove(c.Abs(from))
+			}
 		}
 	}
 	return 0
 }
 
+var makesExecutable = regexp.MustCompile(`^([ugoa]*\+r?w?x|0?[57][0-7]{2})$`)
+
 // CommonFolder matches the folders that every base is taken to have.
-var CommonFolder = regexp.MustCompile(`^(/|(/usr(/local)?)?/(s?bin|lib|share)|/(etc|opt|srv|tmp|var|home|root))$`)
+var CommonFolder = regexp.MustCompile(`^(/|(/usr(/local)?)?/(s?bin|lib|share)|/(etc|opt|srv|tmp|var|home(/nonroot)?|root))$`)
 
 // describeMachine answers the commands that only ask where and when they run.
 func (c *Call) describeMachine(ctx context.Context, name string) int {
@@ -63,6 +82,11 @@ func (c *Call) describeMachine(ctx context.Context, name string) int {
 	switch name {
 	case "echo":
 		return c.Println(strings.Join(c.Args[1:], " "))
+	case "printenv":
+		if value, set := c.Env[first]; set {
+			return c.Println(value)
+		}
+		return 1
 	case "date":
 		return c.date()
 	case "which":
@@ -217,7 +241,7 @@ func (c *Call) passes(tests []string, name string, depth int) (passes, understoo
 
 var dateFormat = strings.NewReplacer("%Y", "2091", "%m", "11", "%d", "23", "%H", "04", "%M", "56", "%S", "07",
 	"%F", "2091-11-23", "%T", "04:56:07", "%z", "+0000", "%:z", "+00:00", "%Z", "UTC", "%s", fact.Epoch,
-	"%y", "91", "%b", "Nov", "%a", "Fri", "%e", "23", "%R", "04:56", "%N", "000000000", "%3N", "000")
+	"%I", "04", "%p", "AM", "%B", "November", "%y", "91", "%b", "Nov", "%a", "Fri", "%e", "23", "%R", "04:56", "%N", "000000000", "%3N", "000")
 
 func (c *Call) date() int {
 	given := strings.TrimPrefix(ParseFlags(c.Args[1:], "d date").Last("d", "date"), "@")

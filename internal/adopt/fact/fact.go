@@ -32,16 +32,17 @@ func (d Doubt) String() string { return fmt.Sprintf("%s: %s (%s)", d.Key, d.Text
 
 // A Program is a main package of the project, compiled for Linux.
 type Program struct {
-	Main    string // its folder, from the project root
-	Name    string // of the file that the compiler wrote
-	Arch    string // "" for that of the machine
-	LDFlags string
-	Tags    []string
-	Flags   []string
-	Env     map[string]string
-	Edited  []string // the files of the project that the release has written to by then
-	Doubts  []Doubt
-	At      Origin
+	Main     string // its folder, from the project root
+	Name     string // of the file that the compiler wrote
+	Arch     string // "" for that of the machine
+	LDFlags  string
+	Tags     []string
+	Flags    []string
+	Env      map[string]string
+	Edited   []string // the files of the project that the release has written to by then
+	Rewrites []Step   // the unknown commands that are given the compiled file to work on
+	Doubts   []Doubt
+	At       Origin
 }
 
 // IsCalled reports whether a file of that name is the program, whatever platform either name ends in.
@@ -49,7 +50,7 @@ func (p *Program) IsCalled(name string) bool { return PlainName(p.Name) == Plain
 
 // kind spells the settings that make one variant of a program.
 func (p *Program) kind() string {
-	return fmt.Sprint(p.Main, p.Tags, p.Env["GOEXPERIMENT"], p.Env["GOFIPS140"])
+	return fmt.Sprint(p.Main, p.Tags, p.Env["CGO_ENABLED"] == "1", p.Env["GOEXPERIMENT"], p.Env["GOFIPS140"])
 }
 
 var lastPart = regexp.MustCompile(`^(.+)[-_.]([^-_.]+)$`)
@@ -74,9 +75,11 @@ type File struct {
 	IsDir        bool
 	Source       string // the project's file that it is a copy or an edit of, as an absolute path
 	Edited       bool
+	Executable   bool // chmod has made it so
 	Program      *Program
 	Capabilities []string
-	Licenses     bool // a folder that go-licenses fills
+	Images       []Image // what docker save put in it
+	Licenses     bool    // a folder that go-licenses fills
 }
 
 // Files holds files by their absolute paths, with slashes.
@@ -151,6 +154,10 @@ type Login struct {
 // A Step is a command whose effect is not known.
 type Step struct {
 	Args []string
-	Dir  string // an absolute path, outside any container
+	Dir  string   // an absolute path, outside any container
+	Env  []string // as NAME=VALUE, the variables that a front end's build puts into its files
 	At   Origin
 }
+
+// Line returns the command's words, with spaces between them.
+func (s Step) Line() string { return strings.Join(s.Args, " ") }

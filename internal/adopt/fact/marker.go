@@ -31,7 +31,7 @@ var Epoch = strconv.FormatInt(Date.Unix(), 10)
 // AnyDate matches Date in any layout: its year and month in either order, then any of its other pieces.
 var AnyDate = regexp.MustCompile(`(?:2091[\W_]?(?:11|Nov)|911123|\b91\W11\W23|` +
 	`(?:Fri\w*,? )?(?:23\W?(?:11|Nov\w*)|(?:11|Nov\w*)\W?23)\W{0,2}(?:04:56:07 (?:UTC )?)?2091)` +
-	`(?:[^0-9A-SU-Za-z$]{0,3}(?:11|23|04|56|07|UTC|GMT|Z\b|\+00:?00|\.000+))*`)
+	`(?:[^0-9A-SU-Za-z$]{0,3}(?:11|23|04|56|07|AM|UTC|GMT|Z\b|\+00:?00|\.000+))*`)
 
 // remnant matches what a script may leave of the stand-ins by cutting them or counting on from them, outside a digest.
 var remnant = regexp.MustCompile(`(?i)(?:^|[^0-9a-f])` +

@@ -78,6 +78,10 @@ func (j job) runAction(ctx context.Context, spec node) value {
 		j.contexts = j.contexts.with("inputs", j.inputs(action.at("inputs"), in.value)).with("github", github)
 		j.runSteps(ctx, action.at("runs", "steps"), node{})
 		return j.outputs(action.at("outputs"))
+	case name == "actions/upload-artifact":
+		j.upload(in)
+	case name == "actions/download-artifact":
+		j.download(in)
 	case knownActions()[name] != "":
 		return j.runKnown(ctx, name, in)
 	case name == "docker/metadata-action" || name == "crazy-max/ghaction-docker-meta":
@@ -88,7 +92,8 @@ func (j job) runAction(ctx context.Context, spec node) value {
 		j.buildAndPush(ctx, in)
 	case strings.HasPrefix(name, "docker/github-builder/"):
 		return j.dockerBuilder(ctx, name, in)
-	case strings.Contains(name, "/workflows/") && strings.Contains(path.Base(name), "goreleaser"):
+	case strings.Contains(name, "/workflows/") && !aboutOthers.MatchString(path.Base(name)) &&
+		strings.Contains(path.Base(name), "releaser") && find(j.Machine, goreleaserNames...) != nil:
 		j.Exec(ctx, j.place, "goreleaser", "release")
 	default:
 		j.accountForUnknown(spec, in)

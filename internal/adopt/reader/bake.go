@@ -60,6 +60,9 @@ func bake(ctx context.Context, c *dryrun.Call) int {
 			continue
 		}
 		target := b.inherit(name, 0)
+		if target["dockerfile-inline"] != nil {
+			c.Gapf(c.At, "dockerfile-inline of Bake's target %s is not read; assumed its Dockerfile", dryrun.Brief(name))
+		}
 		target.override(name, line.All("set"))
 		args := target.command()
 		if line.Has("push") {
@@ -93,6 +96,7 @@ func (b bakery) read(line dryrun.Flags) error {
 		bodies = append(bodies, parsed.Body.(*hclsyntax.Body))
 	}
 	scope := newBakeScope(bodies, c.Env.With(line.All("var")...))
+	addTargets(scope, bodies)
 	for _, body := range bodies {
 		for _, block := range body.Blocks {
 			switch {

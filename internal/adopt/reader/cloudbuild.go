@@ -17,16 +17,21 @@ var (
 	substitutionName = regexp.MustCompile(`\$\{?(\w+)`)
 )
 
-// readCloudBuilds follows the cloudbuild.yaml at the root, and those beside Dockerfiles.
+// readCloudBuilds follows the cloudbuild.yaml at the root, or else at the top of the repository, and those beside Dockerfiles.
 func readCloudBuilds(ctx context.Context, m *dryrun.Machine, folders []string) {
 	patterns := []string{"cloudbuild.y*ml"}
 	for _, folder := range folders {
 		patterns = append(patterns, path.Join(folder, "cloudbuild.y*ml"))
 	}
-	for _, name := range find(m, patterns...) {
+	names, workspace := find(m, patterns...), m.Root
+	if names == nil {
+		names, workspace = find(m, m.Rel(m.Top)+"/"+patterns[0]), m.Top
+	}
+	for _, name := range names {
 		p := m.NewPlace(fact.Origin{File: name})
-		p.Disk.Mount(m.Root, "/workspace")
 		file := load(m, p, name)
+		p.Dir = workspace
+		p.Disk.Mount(workspace, "/workspace")
 		fill := substituter(ctx, m, file)
 		for _, step := range file.at("steps").items() {
 			p := p

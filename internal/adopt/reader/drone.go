@@ -55,7 +55,13 @@ func (p *pipeline) droneStep(ctx context.Context, place dryrun.Place, step node)
 		for _, setting := range step.at("settings").or(step).pairs() {
 			var texts []string
 			for _, item := range setting.items() {
-				texts = append(texts, p.expand(ctx, place, item))
+				if item.pairs() == nil || item.at("from_secret").exists() {
+					texts = append(texts, p.expand(ctx, place, item))
+					continue
+				}
+				for _, entry := range item.pairs() {
+					texts = append(texts, entry.name+"="+p.expand(ctx, place, entry.node))
+				}
 			}
 			settings[setting.name] = strings.Join(texts, ",")
 		}

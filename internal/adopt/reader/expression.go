@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/multimage-build/multimage/internal/adopt/fact"
-	"github.com/multimage-build/multimage/internal/text/yamltree"
 )
 
 // A value is that of a workflow's expression: text, a list or an object.
@@ -29,6 +29,16 @@ func (v value) isTrue() bool {
 }
 
 func (v value) isUnknown() bool { return fact.IsMarker(v.text) }
+
+// isPartOf reports whether another value has the same text, and each of v's fields.
+func (v value) isPartOf(other value) bool {
+	for name, field := range v.fields {
+		if !field.isPartOf(other.fields[name]) {
+			return false
+		}
+	}
+	return v.text == other.text
+}
 
 // join returns the texts of a list's items, with a separator between them.
 func (v value) join(separator string) string {
@@ -257,18 +267,13 @@ func (e *expression) call(name string, args []value) value {
 		}
 		return value{text: args[0].text + args[0].join(args[1].text)}
 	case "fromjson":
-		if parsed, ok := parseJSON(args[0].text); ok {
-			return parsed
+		if document, ok := parseDocument(args[0].text); ok {
+			return valueOf(document, func(n node) value { return value{text: n.text()} })
+		}
+	case "tojson":
+		if args[0].items == nil && args[0].fields == nil && !args[0].open {
+			return value{text: strconv.Quote(args[0].text)}
 		}
 	}
 	return e.unknown(name + "(...)")
-}
-
-func parseJSON(text string) (value, bool) {
-	roots, err := yamltree.Parse(text)
-	budget := yamltree.Budget{Values: 10_000, Bytes: 1 << 20}
-	if err != nil || len(roots) != 1 || budget.Spend(roots) != nil {
-		return value{}, false
-	}
-	return valueOf(node{Node: roots[0]}, func(n node) value { return value{text: n.text()} }), true
 }

@@ -11,7 +11,7 @@ func TestTheReleaseIsOfTheLastOnesLine(t *testing.T) {
 	t.Parallel()
 	m := &dryrun.Machine{Repository: fact.Repository{LastTag: "v0.9.1", TagPrefix: "v"}, Unknowns: &fact.Unknowns{}}
 	j := job{Machine: m, place: m.NewPlace(fact.Origin{})}
-	j.start("push", "", node{})
+	j.start(event{name: "push"}, node{})
 	for text, want := range map[string]string{
 		"startsWith(github.ref, 'refs/tags/v0.')": "true",
 		"startsWith(github.ref_name, 'v1')":       "false",

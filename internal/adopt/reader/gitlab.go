@@ -33,9 +33,11 @@ func (p *pipeline) gitLab(ctx context.Context) {
 			continue
 		}
 		place := p.withVariables(ctx, p.withVariables(ctx, p.place, p.file.at("variables")), setting("variables"))
-		if p.gitLabRuns(ctx, place, setting) {
+		if rule := p.gitLabRule(ctx, place, setting("rules")); p.gitLabRuns(rule, setting) {
+			place = p.withVariables(ctx, place, p.gitLabRule(ctx, place, p.file.at("workflow", "rules")).at("variables"))
+			place = p.withVariables(ctx, place, rule.at("variables"))
 			before := setting("before_script").or(p.file.at("default", "before_script")).or(p.file.at("before_script"))
-			p.runLines(ctx, place, before, setting("script"))
+			p.runLines(ctx, place, before, setting("script"), setting("after_script"))
 		}
 	}
 }
@@ -58,13 +60,21 @@ func asBashMatch(match string) string {
 	return strings.ReplaceAll(gitLabMatch.ReplaceAllString(match, "$2 $1 =~ $3"), `\d`, "[0-9]")
 }
 
-func (p *pipeline) gitLabRuns(ctx context.Context, place dryrun.Place, setting func(string) node) bool {
-	for _, rule := range setting("rules").items() {
+// gitLabRule returns the first rule that holds, if one does.
+func (p *pipeline) gitLabRule(ctx context.Context, place dryrun.Place, rules node) node {
+	for _, rule := range rules.items() {
 		condition := gitLabMatch.ReplaceAllStringFunc(cmp.Or(rule.at("if").text(), "true"), asBashMatch)
 		condition = strings.ReplaceAll(condition, "null", `""`)
 		if p.Line(ctx, place, "[[ "+condition+" ]] && echo holds") != "" {
-			return rule.at("when").text() != "never"
+			return rule
 		}
+	}
+	return node{}
+}
+
+func (p *pipeline) gitLabRuns(rule node, setting func(string) node) bool {
+	if rule.exists() {
+		return rule.at("when").text() != "never"
 	}
 	kind := map[bool]string{true: "tags", false: "branches"}[p.tag != ""]
 	lists := func(filter node) bool {

@@ -54,9 +54,10 @@ func goreleaser(ctx context.Context, c *dryrun.Call) int {
 	name := cmp.Or(r.file.at("project_name").text(), r.file.at("release", "github", "name").text(), path.Base(cmp.Or(c.Slug, c.Root)))
 	variables := map[string]string(dryrun.Env{}.With(r.pairs(r.file.at("variables"))...))
 	r.templates = r.with("ProjectName", name).with("Var", variables).withEnv(r.file.at("env"))
-	for _, hook := range r.file.at("before", "hooks").items() {
-		c.Shell(ctx, r.placeAt(hook), r.fill(hook.at("cmd").or(hook)))
+	if dir := r.file.at("monorepo", "dir"); dir.exists() {
+		c.Gapf(dir.origin(), "monorepo.dir is not read; assumed that paths start where GoReleaser does")
 	}
+	r.runHooks(ctx, r.file.at("before", "hooks"))
 	r.builds = r.file.at("builds").or(r.file.at("build")).items()
 	if r.builds == nil {
 		r.builds = []node{{file: cmp.Or(r.file.file, c.At.File)}}
@@ -69,7 +70,26 @@ func goreleaser(ctx context.Context, c *dryrun.Call) int {
 	if verb == "release" && !strings.Contains(skipped, "docker") {
 		r.buildImages(ctx)
 	}
+	if verb == "release" && !slices.Contains(dryrun.Split(skipped), "ko") {
+		for _, entry := range r.file.at("kos").items() {
+			r.ko(ctx, entry)
+		}
+	}
+	if r.publish {
+		r.runHooks(ctx, r.file.at("publishers"))
+		r.runHooks(ctx, r.file.at("after", "hooks"))
+	}
 	return 0
+}
+
+// runHooks follows a list of commands, each alone or with a folder and variables of its own.
+func (t templates) runHooks(ctx context.Context, hooks node) {
+	for _, hook := range hooks.items() {
+		own := t.withEnv(hook.at("env"))
+		p := own.placeAt(hook)
+		p.Dir = p.Abs(own.fill(hook.at("dir")))
+		t.call.Shell(ctx, p, own.fill(hook.at("cmd").or(hook)))
+	}
 }
 
 // include adds the files that the configuration includes.
@@ -145,7 +165,7 @@ func (r *releaser) compile(ctx context.Context, build node) {
 			level).withEnv(build.at("env")).withEnv(setting("env"))
 		t.env = t.env.With("GOOS=linux", "GOARCH="+arch, "GO"+strings.ToUpper(arch)+"="+level)
 		b := binary{id: r.idOf(build), name: t.each(build.at("binary"), "{{.ProjectName}}")[0], arch: dryrun.ArchOf(arch, level, level)}
-		b.path = r.call.Abs(path.Join("dist", strings.TrimSuffix(b.id+"_linux_"+arch+"_"+level, "_"), b.name))
+		b.path = r.call.Abs(path.Join("dist", strings.TrimSuffix(b.id+"_linux_"+arch+"_"+r.levelInPath(arch, level), "_"), b.name))
 		if r.fill(build.at("no_unique_dist_dir").or(r.file.at("no_unique_dist_dir"))) == "true" {
 			b.path = r.call.Abs(path.Join("dist", b.name))
 		}
@@ -157,21 +177,57 @@ func (r *releaser) compile(ctx context.Context, build node) {
 		args = slices.Concat(args, flags("tags", strings.Join(t.each(setting("tags")), ",")),
 			flags("gcflags", t.each(setting("gcflags"))...),
 			flags("asmflags", t.each(setting("asmflags"))...), flags("buildmode", setting("buildmode").text()), t.each(setting("flags")))
-		for _, hook := range build.at("hooks", "pre").items() {
-			r.call.Shell(ctx, p, t.fill(hook.at("cmd").or(hook)))
-		}
+		t.runHooks(ctx, build.at("hooks", "pre"))
 		r.call.Run(ctx, p, append(args, main)...)
+		t.with("Path", b.path).with("Name", b.name).followPostHooks(ctx, build, b)
 		r.binaries = append(r.binaries, b)
 	}
+}
+
+// followPostHooks notes what the hooks may do to a binary. A make among them would compile it again here, which is undone.
+func (t templates) followPostHooks(ctx context.Context, build node, b binary) {
+	disk := t.call.Disk
+	compiled := disk.Files[disk.Real(b.path)]
+	t.runHooks(ctx, build.at("hooks", "post"))
+	if after := disk.Files[disk.Real(b.path)].Program; after != nil && compiled.Program != nil {
+		compiled.Program.Rewrites = after.Rewrites
+		disk.Write(b.path, compiled)
+	}
+}
+
+// defaultLevels holds what the folders in dist end in, since version 2.
+var defaultLevels = map[string]string{"386": "sse2", "arm64": "v8.0", "ppc64": "power8", "ppc64le": "power8", "riscv64": "rva20u64"}
+
+func (r *releaser) levelInPath(arch, level string) string {
+	if r.file.at("version").text() == "2" {
+		return cmp.Or(level, defaultLevels[arch])
+	}
+	return level
+}
+
+// contextOf returns a place whose folder stands for an image's context, which has only the extra files and the binaries.
+func (r *releaser) contextOf(entry node) dryrun.Place {
+	p := r.placeAt(entry)
+	p.Disk = p.Disk.Clone()
+	for _, b := range r.binaries {
+		delete(p.Disk.Files, p.Disk.Real(b.path))
+	}
+	kept := append([]string{"*"}, r.each(entry.at("extra_files"))...)
+	p.Disk.Write(p.Abs(".dockerignore"), fact.File{Text: strings.Join(kept, "\n!")})
+	return p
 }
 
 // place puts the binaries of an architecture where a Dockerfile finds them.
 func (r *releaser) place(p dryrun.Place, entry node, arch, dir string) {
 	ids := entry.at("ids").or(entry.at("builds")).texts()
+	if !slices.ContainsFunc(r.binaries, func(b binary) bool { return b.arch == arch }) && arch == "amd64" {
+		arch = dryrun.ArchOf(arch, "", r.builds[0].at("goamd64").texts("v1")[0])
+	}
 	for _, b := range r.binaries {
 		if b.arch == arch && (ids == nil || slices.Contains(ids, b.id)) {
-			p.Disk.Write(path.Join(p.Dir, dir, b.name), p.Disk.Files[p.Disk.Real(b.path)])
-			p.Disk.Write(path.Join(p.Dir, dir, path.Base(b.name)), p.Disk.Files[p.Disk.Real(b.path)])
+			file := r.call.Disk.Files[p.Disk.Real(b.path)]
+			p.Disk.Write(path.Join(p.Dir, dir, b.name), file)
+			p.Disk.Write(path.Join(p.Dir, dir, path.Base(b.name)), file)
 		}
 	}
 }
@@ -189,8 +245,7 @@ func (r *releaser) buildImages(ctx context.Context) {
 		r.call.Run(ctx, p, slices.Concat([]string{"docker", "build"}, flags("file", dockerfile...), args, []string{"."})...)
 	}
 	for _, entry := range r.file.at("dockers").items() {
-		p := r.placeAt(entry)
-		p.Disk = p.Disk.Clone()
+		p := r.contextOf(entry)
 		p.Arch = dryrun.ArchOf(entry.at("goarch").texts("amd64")[0], entry.at("goarm").texts("6")[0], entry.at("goamd64").text())
 		r.place(p, entry, p.Arch, ".")
 		args := slices.Concat(r.each(entry.at("build_flag_templates")), flags("tag", r.each(entry.at("image_templates"))...))
@@ -199,8 +254,7 @@ func (r *releaser) buildImages(ctx context.Context) {
 		}
 	}
 	for _, entry := range r.file.at("dockers_v2").items() {
-		p := r.placeAt(entry)
-		p.Disk = p.Disk.Clone()
+		p := r.contextOf(entry)
 		platforms := r.each(entry.at("platforms"), "linux/amd64", "linux/arm64")
 		for _, name := range platforms {
 			parts := append(strings.Split(name, "/"), "", "")
@@ -215,9 +269,6 @@ func (r *releaser) buildImages(ctx context.Context) {
 			r.call.Run(ctx, r.placeAt(entry), append([]string{"docker", "imagetools", "create", "-t", name},
 				r.each(entry.at("image_templates"))...)...)
 		}
-	}
-	for _, entry := range r.file.at("kos").items() {
-		r.ko(ctx, entry)
 	}
 }
 

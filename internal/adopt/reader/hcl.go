@@ -67,6 +67,29 @@ func newBakeScope(bodies []*hclsyntax.Body, env dryrun.Env) *hcl.EvalContext {
 	return scope
 }
 
+// addTargets lets expressions read the attributes that a target sets itself, as target.NAME.KEY.
+func addTargets(scope *hcl.EvalContext, bodies []*hclsyntax.Body) {
+	for range maxNesting { // an attribute may use any other
+		attributes, targets := map[string]map[string]cty.Value{}, map[string]cty.Value{}
+		for _, body := range bodies {
+			for _, block := range body.Blocks {
+				if block.Type != "target" || len(block.Labels) != 1 {
+					continue
+				}
+				name := block.Labels[0]
+				if attributes[name] == nil {
+					attributes[name] = map[string]cty.Value{}
+				}
+				for key, attribute := range block.Body.Attributes {
+					attributes[name][key], _ = attribute.Expr.Value(scope) // what fails is unknown
+				}
+				targets[name] = cty.ObjectVal(attributes[name])
+			}
+		}
+		scope.Variables["target"] = cty.ObjectVal(targets)
+	}
+}
+
 // fromEnvironment gives a text the type of the default that it replaces.
 func fromEnvironment(text string, replaced cty.Value) cty.Value {
 	if !replaced.IsKnown() || replaced.IsNull() {

@@ -2,119 +2,188 @@ package reader
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/itchyny/gojq"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/multimage-build/multimage/internal/adopt/dryrun"
+	"github.com/multimage-build/multimage/internal/adopt/fact"
 )
+
+// A program of jq may run this long, and give this many results.
+const queryTimeout, maxResults = time.Second, 10_000
 
 var (
-	jqPath   = regexp.MustCompile(`^\.([\w.]*)(\[0?\])?$`)
-	jqPrefix = regexp.MustCompile(`^"([^"\\]*)(?:" *\+ *\.|\\\(\.\)")$`)
-	jqBefore = regexp.MustCompile(`^\(?"([^"\\]*)" *, *\.\)?$`)
-	jqSelect = regexp.MustCompile(`^select\((startswith|contains)\("([^"\\]*)"\)\)$`)
-	jqJoin   = regexp.MustCompile(`^join\("([^"\\]*)"\)$`)
-	jqMap    = regexp.MustCompile(`^map\((.*)\)$`)
+	// yqVariable matches yq's way to read the environment.
+	yqVariable = regexp.MustCompile(`\b(?:str)?env\((\w+)\)`)
+	readsClock = regexp.MustCompile(`(^|[^.\w"])now\b`)
+
+	errUnknown = errors.New("the result is not known")
 )
 
-// jq follows the programs, of jq or yq, that read a value or turn a list of tags into flags. Any other prints a marker.
-func jq(_ context.Context, c *dryrun.Call) int {
-	line := dryrun.ParseFlags(c.Args[1:], "")
-	isYQ := strings.HasPrefix(path.Base(c.Args[0]), "yq")
-	line.Words = slices.DeleteFunc(line.Words, func(word string) bool { return isYQ && (word == "e" || word == "eval") })
-	raw := line.Has("r", "cr", "rc", "raw-output") || isYQ && line.List == nil
-	if len(line.Words) == 0 || len(line.Words) > 2 || !raw {
-		return c.Println(c.Unknown())
-	}
-	file, _ := c.Disk.Read(c.Abs(line.Words[len(line.Words)-1]))
-	if len(line.Words) == 1 {
-		file.Text = c.Input()
-	}
-	input, ok := parseJSON(file.Text)
-	if !ok || input.isUnknown() {
-		return c.Println(c.Unknown())
-	}
-	results, ok := jqRun(line.Words[0], []value{input})
-	var texts []string
-	for _, result := range results {
-		ok = ok && result.text != ""
-		texts = append(texts, result.text)
-	}
-	if !ok {
-		return c.Println(c.Unknown())
-	}
-	return c.Println(texts...)
+// A query is one run of jq, or of yq as far as the two have the same language.
+type query struct {
+	dryrun.Flags
+	call      *dryrun.Call
+	isYQ      bool
+	variables map[string]any
 }
 
-// jqRun gives each value to a program, and reports whether all of that is understood.
-func jqRun(program string, values []value) ([]value, bool) {
-	for _, stage := range jqStages(program) {
-		var next []value
-		for _, v := range values {
-			results, ok := jqApply(strings.TrimSpace(stage), v)
-			if !ok {
-				return nil, false
-			}
-			next = append(next, results...)
-		}
-		values = next
+// jq follows jq and yq. What cannot be worked out, or is null, gives a marker.
+func jq(ctx context.Context, c *dryrun.Call) int {
+	q := newQuery(c)
+	files := q.Words[1:]
+	text, err := q.run(ctx, q.Words[0], files)
+	if err != nil {
+		text = c.Unknown() + "\n"
 	}
-	return values, true
+	if q.isYQ && q.Has("i", "inplace") && len(files) == 1 {
+		c.Disk.Write(c.Abs(files[0]), fact.File{Text: text, Source: c.Real(files[0]), Edited: true})
+		return 0
+	}
+	if q.Has("e", "exit-status") && text == "false\n" {
+		return 1
+	}
+	return c.Println(strings.TrimSuffix(text, "\n"))
 }
 
-// jqStages cuts a program at the pipes that are outside brackets and quotes.
-func jqStages(program string) (stages []string) {
-	start, depth, quoted := 0, 0, false
-	for i, r := range program {
+func newQuery(c *dryrun.Call) query {
+	q := query{call: c, isYQ: strings.HasPrefix(path.Base(c.Args[0]), "yq"), variables: map[string]any{}}
+	var args []string
+	for rest := c.Args[1:]; len(rest) > 0; rest = rest[1:] {
 		switch {
-		case r == '"':
-			quoted = !quoted
-		case quoted:
-		case r == '(':
-			depth++
-		case r == ')':
-			depth--
-		case r == '|' && depth == 0:
-			stages = append(stages, program[start:i])
-			start = i + 1
+		case len(rest) > 2 && (rest[0] == "--arg" || rest[0] == "--argjson"):
+			var value any = rest[2]
+			if rest[0] == "--argjson" {
+				_ = json.Unmarshal([]byte(rest[2]), &value) // a marker stays text
+			}
+			q.variables["$"+rest[1]], rest = value, rest[2:]
+		case !q.isYQ || rest[0] != "e" && rest[0] != "eval":
+			args = append(args, rest[0])
 		}
 	}
-	return append(stages, program[start:])
+	q.Flags = dryrun.ShortFlags(args, "o I")
+	if len(q.Words) == 0 {
+		q.Words = []string{"."}
+	}
+	return q
 }
 
-func jqApply(stage string, v value) ([]value, bool) {
-	if match := jqPath.FindStringSubmatch(stage); match != nil {
-		for _, name := range strings.Fields(strings.ReplaceAll(match[1], ".", " ")) {
-			v = v.fields[strings.ToLower(name)]
+func (q query) run(ctx context.Context, program string, files []string) (string, error) {
+	parsed, err := gojq.Parse(yqVariable.ReplaceAllString(program, "env.$1"))
+	if err != nil || readsClock.MatchString(program) {
+		return "", errUnknown
+	}
+	names := slices.Sorted(maps.Keys(q.variables))
+	code, err := gojq.Compile(parsed, gojq.WithVariables(names), gojq.WithEnvironLoader(q.call.Env.List))
+	if err != nil {
+		return "", err
+	}
+	inputs, err := q.inputs(strings.Join(q.call.Lines(files), "\n"))
+	if err != nil {
+		return "", err
+	}
+	var values []any
+	for _, name := range names {
+		values = append(values, q.variables[name])
+	}
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	var lines []string
+	for _, input := range inputs {
+		results := code.RunWithContext(ctx, input, values...)
+		for result, more := results.Next(); more; result, more = results.Next() {
+			if _, failed := result.(error); failed || result == nil || len(lines) > maxResults {
+				return "", errUnknown
+			}
+			lines = append(lines, q.spell(result))
 		}
-		switch match[2] {
-		case "[]":
-			return v.items, v.items != nil
-		case "[0]":
-			return v.items[:min(len(v.items), 1)], len(v.items) > 0
+	}
+	return strings.Join(append(lines, ""), "\n"), nil
+}
+
+// inputs returns the values that the program is run on.
+func (q query) inputs(text string) (inputs []any, err error) {
+	switch {
+	case q.Has("n", "null-input"):
+		return []any{nil}, nil
+	case text == "" || slices.ContainsFunc(strings.Split(text, "\n"), fact.IsMarker):
+		return nil, errUnknown
+	case q.Has("R", "raw-input") && q.Has("s", "slurp"):
+		return []any{text + "\n"}, nil
+	case q.Has("R", "raw-input"):
+		for line := range strings.SplitSeq(text, "\n") {
+			inputs = append(inputs, line)
 		}
-		return []value{v}, true
-	}
-	if match := jqPrefix.FindStringSubmatch(stage); match != nil {
-		return []value{{text: match[1] + v.text}}, v.text != ""
-	}
-	if match := jqBefore.FindStringSubmatch(stage); match != nil {
-		return []value{{text: match[1]}, v}, true
-	}
-	if match := jqSelect.FindStringSubmatch(stage); match != nil {
-		if strings.HasPrefix(v.text, match[2]) || match[1] == "contains" && strings.Contains(v.text, match[2]) {
-			return []value{v}, true
+	case q.isYQ:
+		document, ok := parseDocument(text)
+		if !ok {
+			return nil, errUnknown
 		}
-		return nil, true
+		inputs = []any{plain(document)}
+	default:
+		inputs, err = decodeJSON(text)
 	}
-	if match := jqJoin.FindStringSubmatch(stage); match != nil {
-		return []value{{text: v.join(match[1])}}, v.items != nil
+	if q.Has("s", "slurp") {
+		return []any{inputs}, err
 	}
-	if match := jqMap.FindStringSubmatch(stage); match != nil {
-		items, ok := jqRun(match[1], v.items)
-		return []value{{items: items}}, ok && v.items != nil
+	return inputs, err
+}
+
+func decodeJSON(text string) (values []any, _ error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	for {
+		var value any
+		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
+			return values, nil
+		} else if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
 	}
-	return nil, false
+}
+
+// plain returns a node as gojq takes it. A number stays as it is written, so that 1.10 is not 1.1.
+func plain(n node) any {
+	switch {
+	case n.Kind == yaml.MappingNode:
+		fields := map[string]any{}
+		for _, p := range n.pairs() {
+			fields[p.name] = plain(p.node)
+		}
+		return fields
+	case n.Kind == yaml.SequenceNode:
+		items := []any{}
+		for _, item := range n.items() {
+			items = append(items, plain(item))
+		}
+		return items
+	case n.ShortTag() == "!!null":
+		return nil
+	case n.ShortTag() == "!!bool":
+		return n.text() == "true"
+	}
+	return n.text()
+}
+
+// spell returns a result as it is printed. JSON is on one line, whatever is asked.
+func (q query) spell(result any) string {
+	asYAML := q.isYQ && !strings.Contains(q.Last("o", "output-format"), "j")
+	if text, isText := result.(string); isText && (asYAML || q.Has("r", "j", "raw-output")) {
+		return text
+	}
+	data, _ := gojq.Marshal(result) // it takes all that gojq gives
+	if asYAML {
+		data, _ = yaml.Marshal(result)
+	}
+	return strings.TrimSuffix(string(data), "\n")
 }

@@ -3,8 +3,6 @@
 # The release is in INPUT_GIT_TAG and INPUT_SEMVER. A key is one or more names, in lower case.
 
 actions/checkout: test "${INPUT_REPOSITORY:-$GITHUB_REPOSITORY}" = "$GITHUB_REPOSITORY" && git clone "$GITHUB_WORKSPACE" "${INPUT_PATH:-.}"
-actions/download-artifact: | # other jobs leave a file named after each digest, which is not known
-  if [[ $INPUT_PATTERN$INPUT_NAME$INPUT_PATH == *digest* ]]; then touch "${INPUT_PATH:-.}/$(digest)"; fi
 nick-fields/retry nick-invision/retry wandalen/wretry.action: bash -c "$INPUT_COMMAND" >/dev/null
 addnab/docker-run-action: eval docker run $INPUT_OPTIONS '"$INPUT_IMAGE" sh -c "$INPUT_RUN"' >/dev/null
 magefile/mage-action: test "$INPUT_INSTALL_ONLY" = true || eval mage $INPUT_ARGS >/dev/null
@@ -23,6 +21,7 @@ docker/bake-action: |
   cd "${INPUT_WORKDIR:-.}"
   for file in ${INPUT_FILES//,/ }; do args+=(--file "$file"); done
   while read -r setting; do args+=(--set "$setting"); done <<<"$INPUT_SET"
+  for variable in $INPUT_VARS; do export "$variable"; done
   docker buildx bake "${args[@]}" --push="${INPUT_PUSH:-false}" ${INPUT_TARGETS//,/ }
 
 redhat-actions/buildah-build: |
@@ -113,6 +112,16 @@ gacts/github-slug: |
   IFS=. read -r major minor patch <<<"$INPUT_SEMVER"
   printf 'version%s\n' "=$INPUT_SEMVER" "-semantic=$INPUT_SEMVER" "-major=$major" "-minor=$minor" "-patch=$patch"
 
+booxmedialtd/ws-action-parse-semver madhead/semver-utils: |
+  version=$INPUT_INPUT_STRING$INPUT_VERSION
+  [[ $version == *$INPUT_SEMVER ]] || exit
+  IFS=. read -r major minor patch <<<"$INPUT_SEMVER"
+  printf '%s\n' "major=$major" "minor=$minor" "patch=$patch" prerelease= build= "fullversion=$INPUT_SEMVER" "release=$INPUT_SEMVER"
+
+rlespinasse/github-slug-action: |
+  printf "${INPUT_PREFIX}GITHUB_%s\n" {REF,REF_NAME,REF_POINT}_SLUG{,_CS}="$GITHUB_REF_NAME" "SHA_SHORT=${GITHUB_SHA:0:${INPUT_SHORT_LENGTH:-7}}" \
+    "REPOSITORY_OWNER_PART_SLUG=${GITHUB_REPOSITORY_OWNER,,}" "REPOSITORY_NAME_PART_SLUG=$(basename "${GITHUB_REPOSITORY,,}")" >>"$GITHUB_ENV"
+
 aszc/change-string-case-action: printf '%s\n' "lowercase=${INPUT_STRING,,}" "uppercase=${INPUT_STRING^^}"
 
 haya14busa/action-cond: if test "$INPUT_COND" = true; then echo "value=$INPUT_IF_TRUE"; else echo "value=$INPUT_IF_FALSE"; fi
@@ -123,7 +132,7 @@ plugins/docker: |
   if test "$INPUT_AUTO_TAG" = true; then
     version=${DRONE_TAG#v}
     tags=${version:+$version,${version%.*},${version%%.*}}
-    tags=${tags:-latest}
+    tags=${tags:-latest}${INPUT_TAGS:+,$INPUT_TAGS}
     if test -n "$INPUT_AUTO_TAG_SUFFIX"; then tags=${tags//,/-$INPUT_AUTO_TAG_SUFFIX,}-$INPUT_AUTO_TAG_SUFFIX; fi
   fi
   for repo in ${INPUT_REPO//,/ }; do

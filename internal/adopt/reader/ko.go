@@ -12,9 +12,10 @@ import (
 
 	"github.com/multimage-build/multimage/internal/adopt/dryrun"
 	"github.com/multimage-build/multimage/internal/adopt/fact"
+	"github.com/multimage-build/multimage/internal/sys/lists"
 )
 
-const koBase = "cgr.dev/chainguard/static:latest"
+const koBase = "cgr.dev/chainguard/static"
 
 // A koImage is what ko is told about one main package.
 type koImage struct {
@@ -44,10 +45,32 @@ func readKo(ctx context.Context, m *dryrun.Machine) {
 		"what runs ko was not found; assumed --base-import-paths, and the git tag as the tag"))
 }
 
-var koReference = regexp.MustCompile(`ko://([\w./~-]+)`)
+var (
+	koReference = regexp.MustCompile(`ko://([\w./~-]+)`)
+	joinedFlags = regexp.MustCompile(`^-[BLPR]+[ft]?$`)
+)
+
+// readManifests returns the text of a file, or of those in a folder and in as many levels below it.
+func readManifests(disk *dryrun.Disk, name string, levels int) string {
+	file, _ := disk.Read(name)
+	for _, entry := range disk.List(name) {
+		if !entry.IsDir() || levels > 0 {
+			file.Text += readManifests(disk, path.Join(name, entry.Name()), levels-1)
+		}
+	}
+	return file.Text
+}
 
 func ko(ctx context.Context, c *dryrun.Call) int {
-	line := dryrun.ParseFlags(c.Args[1:], "t tags platform image-label image-annotation image-user image-refs sbom sbom-dir f filename "+
+	var args []string
+	for _, word := range c.Args[1:] {
+		if joinedFlags.MatchString(word) {
+			args = append(args, lists.Map(strings.Split(word[1:], ""), func(letter string) string { return "-" + letter })...)
+		} else {
+			args = append(args, word)
+		}
+	}
+	line := dryrun.ParseFlags(args, "t tags platform image-label image-annotation image-user image-refs sbom sbom-dir f filename "+
 		"j jobs l selector tarball oci-layout-path ldflags")
 	if len(line.Words) == 0 || !slices.Contains([]string{"build", "publish", "resolve", "apply", "create"}, line.Words[0]) {
 		return 0
@@ -56,15 +79,16 @@ func ko(ctx context.Context, c *dryrun.Call) int {
 	for _, name := range line.All("f", "filename") {
 		var manifests string
 		if name == "-" {
-			manifests = c.Input()
+			manifests = strings.Join(c.Lines(nil), "\n")
 		}
 		if fact.Marker.MatchString(manifests) {
 			c.Opaquef(c.At, "what ko is given on its input is not read")
 		}
-		for _, manifest := range slices.Concat(c.Disk.Glob(c.Abs(name)), c.Disk.Glob(c.Abs(name)+"/*"), c.Disk.Glob(c.Abs(name)+"/*/*")) {
-			file, _ := c.Disk.Read(manifest)
-			manifests += file.Text
+		levels := 0
+		if line.Has("R", "recursive") {
+			levels = maxNesting
 		}
+		manifests += readManifests(c.Disk, c.Abs(name), levels)
 		for _, match := range koReference.FindAllStringSubmatch(manifests, -1) {
 			words = append(words, match[1])
 		}
@@ -77,10 +101,14 @@ func ko(ctx context.Context, c *dryrun.Call) int {
 		name = path.Join(name, ".ko.yaml")
 	}
 	file := load(c.Machine, c.Place, name)
+	before := len(c.Images)
 	for _, word := range words {
 		for _, main := range c.MainPackages(c.Place, strings.TrimPrefix(word, "ko://")) {
 			buildWithKo(ctx, c, file, line, path.Join(c.Root, main))
 		}
+	}
+	if len(words) == 1 && !line.Has("f", "filename") && len(c.Images) > before {
+		return c.Println(c.Images[before].Ref + "@sha256:" + c.Unknown())
 	}
 	return c.Println(c.Unknown())
 }
@@ -133,7 +161,7 @@ func (k koImage) publish(ctx context.Context, c *dryrun.Call, p dryrun.Place) {
 	p.Env = dryrun.Env{"CGO_ENABLED": "0"}.With(p.Env.List()...).With("GOOS=linux", "GOARCH=")
 	c.Run(ctx, p, slices.Concat([]string{"go", "build", "-o", output}, k.flags, []string{dir})...)
 
-	text := fmt.Sprintf("FROM %s\nCOPY .ko/%s /ko-app/%[2]s\n", cmp.Or(k.base, koBase), name)
+	text := fmt.Sprintf("FROM %s\nCOPY .ko/%s /ko-app/%[2]s\n", strings.TrimSuffix(cmp.Or(k.base, koBase), ":latest"), name)
 	if c.Disk.IsDir(dir + "/kodata") {
 		text += fmt.Sprintf("COPY --chmod=0555 %s /var/run/ko\n", path.Join(mains[0], "kodata"))
 	}
@@ -148,13 +176,13 @@ func (k koImage) publish(ctx context.Context, c *dryrun.Call, p dryrun.Place) {
 		b.Doubts = append(b.Doubts, fact.Doubtf(p.At, "arch", "ko builds for every platform that the base has; assumed amd64 and arm64"))
 	}
 	if len(k.platforms) == 0 {
-		k.platforms = []string{"amd64"}
+		k.platforms = []string{cmp.Or(c.Env["GOARCH"], "amd64")}
 	}
 	builds := c.ForPlatforms(b, k.platforms)
 	if k.tags == nil {
 		k.tags = []string{"latest"}
 	}
-	if k.repositories == nil {
+	if k.repositories == nil || p.Env["KO_DOCKER_REPO"] != "" {
 		k.repositories = []string{p.Env["KO_DOCKER_REPO"]}
 	}
 	for _, repository := range k.repositories {

@@ -133,7 +133,10 @@ func (j *job) metadataTags(in inputs) (tags []string, version string) {
 
 var (
 	illegalInTag = regexp.MustCompile(`[^\w.-]+`)
-	marksRelease = regexp.MustCompile(`^(latest|stable)\b`)
+	// oneDigit matches a pattern for a number below ten, which a stand-in is not.
+	oneDigit       = regexp.MustCompile(`(\\d|\[0-9\])([^+*{?]|$)`)
+	writtenVersion = regexp.MustCompile(`^v?((\d+)\.(\d+)\.(\d+))$`)
+	marksRelease   = regexp.MustCompile(`^(latest|stable)\b`)
 )
 
 func (j *job) priority(rule dryrun.Env) int {
@@ -163,6 +166,7 @@ func (j *job) fillHandlebars(line string) string {
 // tagOfRule returns the tag that one rule gives here, or "".
 func (j *job) tagOfRule(rule dryrun.Env) (tag string, isRelease bool) {
 	tagged := j.place.Env["GITHUB_REF_TYPE"] == "tag" || strings.Contains(rule["value"], fact.Version) ||
+		writtenVersion.MatchString(rule["value"]) ||
 		fact.Marker.MatchString(rule["value"])
 	switch kind := cmp.Or(rule["type"], "raw"); {
 	case kind == "raw":
@@ -183,9 +187,12 @@ func (j *job) tagOfRule(rule dryrun.Env) (tag string, isRelease bool) {
 	case kind == "ref" && rule["event"] == "tag":
 		return j.Tag(), true
 	case kind == "semver" || kind == "pep440":
+		if own := writtenVersion.FindStringSubmatch(rule["value"]); own != nil && own[1] != fact.Version {
+			return strings.NewReplacer(j.Tag(), own[0], fact.Major, own[2], fact.Minor, own[3], fact.Patch, own[4]).Replace(rule["pattern"]), true
+		}
 		return rule["pattern"], true
 	case kind == "match":
-		pattern, err := regexp.Compile(strings.ReplaceAll(rule["pattern"], `\d.`, `\d+.`))
+		pattern, err := regexp.Compile(oneDigit.ReplaceAllString(rule["pattern"], "$1+$2"))
 		if err != nil {
 			return j.Unknowns.Mark("the pattern "+rule["pattern"], j.place.At), true
 		}

@@ -20,16 +20,17 @@ type pipeline struct {
 	tag   string // "" for the branch
 }
 
-// ciSystems holds the reader for each file.
+// ciSystems holds the reader for each file, and a pattern for the lines that it does not follow.
 var ciSystems = []struct {
 	patterns string
 	read     func(*pipeline, context.Context)
+	unread   *regexp.Regexp
 }{
-	{".circleci/config.yml", (*pipeline).circleCI},
-	{".gitlab-ci.yml", (*pipeline).gitLab},
-	{".travis.yml", (*pipeline).travis},
-	{".drone.yml .woodpecker.y*ml .woodpecker/*.y*ml", (*pipeline).drone},
-	{".prow.yaml .prow/*.y*ml Jenkinsfile azure-pipelines.yml .buildkite/*.y*ml .tekton/*.y*ml .semaphore/*.yml", (*pipeline).skim},
+	{".circleci/config.yml", (*pipeline).circleCI, regexp.MustCompile(`\(\?!|^[\s-]*((pre|post)-steps|equal|matches):|^    (when|unless):`)},
+	{".gitlab-ci.yml", (*pipeline).gitLab, regexp.MustCompile(`!reference|^\s*(dotenv|matrix):|^\s+- \$\w+ *[=!]|local:.*\*|REF_PROTECTED`)},
+	{".travis.yml", (*pipeline).travis, regexp.MustCompile(`^[\s-]*(if:.*branch|condition:|arch:)`)},
+	{".drone.yml .woodpecker.y*ml .woodpecker/*.y*ml", (*pipeline).drone, regexp.MustCompile(`plugins/(gcr|gar|ecr|acr)`)},
+	{".prow.yaml .prow/*.y*ml Jenkinsfile azure-pipelines.yml .buildkite/*.y*ml .tekton/*.y*ml .semaphore/*.yml .cirrus.yml", (*pipeline).skim, nil},
 }
 
 func readOtherCI(ctx context.Context, m *dryrun.Machine, wanted trigger) {
@@ -40,8 +41,21 @@ func readOtherCI(ctx context.Context, m *dryrun.Machine, wanted trigger) {
 				p.tag = m.Tag()
 			}
 			p.setVariables()
+			images := len(m.Images)
 			system.read(p, ctx)
+			if len(m.Images) > images && system.unread != nil {
+				p.doubtUnread(name, system.unread)
+			}
 		}
+	}
+}
+
+// doubtUnread doubts the first line of a file that matches a pattern.
+func (p *pipeline) doubtUnread(name string, unread *regexp.Regexp) {
+	file, _ := p.place.Disk.Read(path.Join(p.Root, name))
+	lines := strings.Split(file.Text, "\n")
+	if i := slices.IndexFunc(lines, unread.MatchString); i >= 0 {
+		p.Gapf(fact.Origin{File: name, Line: i + 1}, "`%s` is not read; assumed that it does nothing to the image", dryrun.Brief(lines[i]))
 	}
 }
 
@@ -126,7 +140,7 @@ func (p *pipeline) runLines(ctx context.Context, place dryrun.Place, lists ...no
 			if script.Len() == 0 {
 				place.At = line.textOrigin()
 			}
-			script.WriteString(strings.TrimSpace(line.text()) + "\n")
+			script.WriteString(strings.ReplaceAll(strings.TrimSpace(line.text()), "$${", "${") + "\n") // so Drone leaves it to the shell
 		}
 	}
 	for _, list := range lists {

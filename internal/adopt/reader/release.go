@@ -16,15 +16,16 @@ import (
 
 // A Release is what a project publishes.
 type Release struct {
-	Images    []*fact.Image
-	Doubts    []fact.Doubt    // about all of them
-	Programs  []*fact.Program // what the CI jobs of a release compile, whichever of them publishes
-	Logins    []fact.Login    // to registries that nothing is seen to be pushed to
-	Besides   []*fact.Image   // what the default branch's jobs publish, and a release does not
-	ByHand    []*fact.Image   // those of other names that a workflow publishes when a person starts it
-	InCI      bool            // a CI system's file says so; otherwise it is what a person could run
-	Described bool            // the version is that of git describe
-	Read      []string        // the files that it reads
+	Images     []*fact.Image
+	Doubts     []fact.Doubt    // about all of them
+	Programs   []*fact.Program // what the CI jobs of a release compile, whichever of them publishes
+	Logins     []fact.Login    // to registries that nothing is seen to be pushed to
+	Besides    []*fact.Image   // what the default branch's jobs publish, and a release does not
+	ByHand     []*fact.Image   // those of other names that a workflow publishes when a person starts it
+	InCI       bool            // a CI system's file says so; otherwise it is what a person could run
+	StatesArch bool            // a build is told its platform
+	Described  bool            // the version is that of git describe
+	Read       []string        // the files that it reads
 }
 
 // Tools returns the commands that are answered from their own kinds of file.
@@ -77,6 +78,10 @@ func isVersioned(image *fact.Image) bool {
 	return strings.Contains(tag, fact.Version) || fact.Marker.MatchString(tag)
 }
 
+func mayHaveVersion(image *fact.Image) bool {
+	return isVersioned(image) || onlyVersion.MatchString(image.Ref)
+}
+
 // A finding is what one source was seen to do.
 type finding struct {
 	dryrun.Record
@@ -87,8 +92,27 @@ type finding struct {
 // Read returns the release of the first source that publishes an image. Every CI
 // system is read, and what another source may add to that release is doubted.
 func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
-	var findings []finding
-	chosen := -1
+	findings, chosen := readSources(ctx, m, folders)
+	mayPromote := func(f finding) bool { return f.standing <= startedApart && f.unbuilt() != nil }
+	if slices.ContainsFunc(findings, mayPromote) { // it may give new tags to what the default branch has published
+		for _, f := range findings {
+			if f.standing == startedOften {
+				m.Earlier = append(m.Earlier, f.published...)
+			}
+		}
+	}
+	if m.Earlier != nil {
+		findings, chosen = readSources(ctx, m, folders)
+	}
+	if chosen < 0 {
+		return unpublished(findings)
+	}
+	return releaseOf(findings, chosen)
+}
+
+// readSources returns what each source does, and the place of the first that publishes an image, or -1.
+func readSources(ctx context.Context, m *dryrun.Machine, folders []string) (findings []finding, chosen int) {
+	chosen = -1
 	for i, s := range sources(folders) {
 		if s.standing == outsideCI && chosen >= 0 {
 			break
@@ -103,16 +127,20 @@ func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
 			m.Record = dryrun.Record{}
 		}
 		findings = append(findings, finding{m.Record, s.standing, published(m, s.standing != outsideCI)})
-		if chosen < 0 && len(findings[i].published) > 0 {
+		isBetter := chosen >= 0 && findings[chosen].standing == startedApart && s.standing <= startedOften &&
+			findings[i].writesVersion() && !slices.ContainsFunc(findings[chosen].published, isVersioned)
+		if chosen < 0 && len(findings[i].published) > 0 || isBetter {
 			chosen = i
 		}
 	}
-	if chosen < 0 {
-		return unpublished(findings)
-	}
+	return findings, chosen
+}
+
+func releaseOf(findings []finding, chosen int) Release {
 	first := findings[chosen]
 	r := Release{Images: first.published, Doubts: first.Gaps, InCI: first.standing != outsideCI, Described: first.Described,
 		Read: first.Read}
+	r.StatesArch = slices.ContainsFunc(r.Images, func(image *fact.Image) bool { return image.Builds[0].Arch != "" })
 	for i, other := range findings {
 		if other.standing <= startedApart {
 			r.Programs = append(r.Programs, other.Programs...)
@@ -129,7 +157,7 @@ func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
 			}
 		}
 		if i > chosen {
-			r.compare(other)
+			r.compare(other, first.standing)
 		}
 	}
 	for _, image := range first.NotLinux {
@@ -172,15 +200,19 @@ func (r *Release) Has(image *fact.Image) bool {
 
 // compare accounts for what a second source publishes. What is started apart from
 // a release may publish its repositories under other tags.
-func (r *Release) compare(other finding) {
+func (r *Release) compare(other finding, ours standing) {
+	isOutdone := r.isOutdoneBy(other, ours)
 	for _, image := range other.published {
 		repository, _ := dryrun.SplitRef(image.Ref)
 		sharesRepository := func(ours *fact.Image) bool { return strings.HasPrefix(ours.Ref, repository+":") }
-		isAnother := isVersioned(image) && !slices.ContainsFunc(r.Images, sharesRepository)
 		sharesName := func(ours *fact.Image) bool { return strings.Contains(ours.Ref, "/"+path.Base(repository)+":") }
+		isAlike := func(ours *fact.Image) bool {
+			return sharesName(ours) || ours.Builds[0].Dockerfile == image.Builds[0].Dockerfile
+		}
+		isAnother := isVersioned(image) && !slices.ContainsFunc(r.Images, sharesRepository) && slices.ContainsFunc(r.Images, isAlike)
 		switch {
 		case r.Has(image):
-		case other.standing == startedByTag || other.standing == startedApart && isAnother:
+		case isOutdone || other.standing == startedByTag || other.standing == startedApart && isAnother:
 			r.Doubts = append(r.Doubts, fact.Doubtf(image.At, "registry", "another release also publishes %s; left out", image.Ref))
 			return
 		case other.standing != startedOften && !slices.ContainsFunc(r.Images, sharesName):
@@ -191,6 +223,29 @@ func (r *Release) compare(other finding) {
 	}
 }
 
+var onlyVersion = regexp.MustCompile(`:v?\d+\.\d+\.\d+$`)
+
+// writesVersion reports whether a tag is the release's version, and not what git describes on any commit.
+func (f finding) writesVersion() bool {
+	return !f.Described && slices.ContainsFunc(f.published, func(image *fact.Image) bool { return onlyVersion.MatchString(image.Ref) })
+}
+
+// isOutdoneBy reports whether the default branch's jobs make releases too, and may be what users get. They write a version
+// that git does not describe, in a repository of ours, and either no tag starts ours or it has fewer architectures.
+func (r *Release) isOutdoneBy(other finding, ours standing) bool {
+	for _, image := range other.published {
+		repository, _ := dryrun.SplitRef(image.Ref)
+		isLesser := func(own *fact.Image) bool {
+			return strings.HasPrefix(own.Ref, repository+":") && onlyVersion.MatchString(own.Ref) &&
+				(ours != startedByTag || len(own.Builds) < len(image.Builds))
+		}
+		if other.standing == startedOften && !other.Described && onlyVersion.MatchString(image.Ref) && slices.ContainsFunc(r.Images, isLesser) {
+			return true
+		}
+	}
+	return false
+}
+
 // unread returns the steps that may publish an image, and were not followed.
 // A login is one of them if the source is in doubt as a whole.
 func (f finding) unread(withLogins bool) []fact.Doubt {
@@ -198,15 +253,23 @@ func (f finding) unread(withLogins bool) []fact.Doubt {
 	if f.standing == outsideCI {
 		return doubts
 	}
-	for _, image := range f.Images {
-		if image.Pushed && len(image.Builds) == 0 && !image.Unsupported && !notAProduct.MatchString(image.Ref) {
-			doubts = append(doubts, fact.Doubtf(image.At, "release", "what builds %s was not found", dryrun.Brief(image.Ref)))
-		}
+	for _, image := range f.unbuilt() {
+		doubts = append(doubts, fact.Doubtf(image.At, "release", "what builds %s was not found", dryrun.Brief(image.Ref)))
 	}
 	if logins := f.idleLogins(); withLogins && logins != nil {
 		doubts = append(doubts, fact.Doubtf(logins[0].At, "release", "a job logs in to a registry, and is not seen to push"))
 	}
 	return doubts
+}
+
+// unbuilt returns the references that are pushed, and that nothing is seen to build.
+func (f finding) unbuilt() (images []*fact.Image) {
+	for _, image := range f.Images {
+		if image.Pushed && len(image.Builds) == 0 && !image.Unsupported && !notAProduct.MatchString(image.Ref) {
+			images = append(images, image)
+		}
+	}
+	return images
 }
 
 // idleLogins returns the logins to registries that get no image, unless a chart or the like is pushed.
@@ -231,7 +294,7 @@ func (f finding) idleLogins() (logins []fact.Login) {
 
 // notAProduct matches the places that hold images only for a test or on this machine, an operator's metadata, and charts.
 var notAProduct = regexp.MustCompile(`^(localhost[:/]|127\.0\.0\.1|ttl\.sh/|k[io]n?d?\.local/|kind-registry|` +
-	`(oci|dir|\w+-(archive|daemon|storage)):)|[-/](bundle|catalog|index):|/charts/`)
+	`(oci|ocidir|dir|\w+-(archive|daemon|storage)):)|[-/](bundle|catalog|index):|/charts/`)
 
 // published returns the images that are pushed. Outside CI, where pushing may be
 // left to a person, those that are only built stand in for them.

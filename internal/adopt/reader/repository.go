@@ -36,10 +36,10 @@ func Repository(ctx context.Context, env []string, root string) fact.Repository 
 		r.Slug = strings.TrimSuffix(match[1], ".git")
 	}
 
-	// A project that shares its repository has tags that begin with its own name.
+	// A project that shares its repository has tags that begin with its own name. The newest has the form of the next.
 	const own, plain = 2, 1
 	best, highest := 0, ""
-	for line := range strings.Lines(git("for-each-ref", "--format=%(objecttype) %(refname:strip=2)", "refs/tags")) {
+	for line := range strings.Lines(git("for-each-ref", "--sort=-creatordate", "--format=%(objecttype) %(refname:strip=2)", "refs/tags")) {
 		kind, tag, _ := strings.Cut(strings.TrimSpace(line), " ")
 		match := releaseTag.FindStringSubmatch(tag)
 		if match == nil {
@@ -52,7 +52,8 @@ func Repository(ctx context.Context, env []string, root string) fact.Repository 
 		case r.Root != r.Top && path.Base(prefix) == path.Base(r.Root):
 			rank = own
 		}
-		if rank > best || rank == best && rank > 0 && config.CompareVersions(match[2], highest) > 0 {
+		isTwin := rank == best && match[2] == highest && len(match[1]) < len(r.TagPrefix) // the other is for the go command
+		if rank > best || isTwin || rank == best && rank > 0 && match[1] == r.TagPrefix && config.CompareVersions(match[2], highest) > 0 {
 			best, highest = rank, match[2]
 			r.LastTag, r.TagPrefix, r.Annotated = tag, match[1], kind == "tag"
 		}

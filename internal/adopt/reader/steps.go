@@ -76,6 +76,10 @@ func (j *job) takeVariables(fileVariable string) dryrun.Env {
 			variables = variables.With(line)
 		}
 	}
+	for _, line := range j.Undecided[fileVariable] {
+		variables = variables.With(line)
+	}
+	delete(j.Undecided, fileVariable)
 	return variables
 }
 
@@ -104,7 +108,7 @@ func (j *job) matrix(spec node) []value {
 	agrees := func(run, entry value) bool {
 		return !slices.ContainsFunc(axes, func(name string) bool {
 			wanted, given := entry.fields[name]
-			return given && wanted.text != run.fields[name].text
+			return given && !wanted.isPartOf(run.fields[name])
 		})
 	}
 	for _, entry := range matrix.fields["exclude"].items {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"text/template"
 
 	"github.com/multimage-build/multimage/internal/adopt/dryrun"
 )
@@ -17,6 +18,14 @@ type taskfile struct {
 	file  node
 	given dryrun.Env // on the command line
 	dir   string
+}
+
+// taskFunctions take the text last, where GoReleaser's take it first.
+var taskFunctions = template.FuncMap{
+	"replace":   func(old, with, text string) string { return strings.ReplaceAll(text, old, with) },
+	"contains":  func(part, text string) bool { return strings.Contains(text, part) },
+	"hasPrefix": func(prefix, text string) bool { return strings.HasPrefix(text, prefix) },
+	"lower":     strings.ToLower,
 }
 
 // task follows a run of Task.
@@ -31,6 +40,7 @@ func task(ctx context.Context, c *dryrun.Call) int {
 	}
 	t := taskfile{templates: newTemplates(c), given: dryrun.Env{}.With(line.Words...), dir: c.Abs(cmp.Or(line.Last("d", "dir"), "."))}
 	t.fields = map[string]any{"CLI_ARGS": strings.Join(passed, " "), "ROOT_DIR": t.dir, "USER_WORKING_DIR": c.Dir}
+	t.own = taskFunctions
 	for name, text := range c.Env.With(t.given.List()...) {
 		t.fields[name] = text
 	}
@@ -53,8 +63,19 @@ func (t taskfile) open(ctx context.Context, name string) taskfile {
 		t.file = t.file.or(load(c.Machine, c.Place, path.Join(t.dir, name, base)))
 	}
 	t.templates = t.with("TASKFILE_DIR", path.Dir(path.Join(c.Root, t.file.file)))
+	for _, entry := range t.file.at("dotenv").items() {
+		file, _ := c.Disk.Read(path.Join(t.dir, t.fill(entry)))
+		for name, text := range (dryrun.Env{}).With(strings.Split(file.Text, "\n")...) {
+			if _, set := t.env[name]; !set {
+				t.env = t.env.With(name + "=" + strings.Trim(text, `"'`))
+				t.templates = t.with(name, t.env[name])
+			}
+		}
+	}
 	return t.withVariables(ctx, t.file.at("vars"), t.file.at("env"))
 }
+
+var onLinux = regexp.MustCompile(`^(linux|amd64)`)
 
 var taskField = regexp.MustCompile(`[\s({]\.([A-Za-z_]\w*)`)
 
@@ -115,17 +136,21 @@ func (t taskfile) run(ctx context.Context, name string, depth int) {
 	case depth > maxNesting:
 		t.call.Opaquef(t.call.At, "the task %s is nested deeper than the limit of %d", name, maxNesting)
 	case spec.exists():
+		t.templates = t.with("TASK", name)
 		t.runCommands(ctx, spec, depth)
 	case included.exists():
 		t = t.open(ctx, t.fill(included.at("taskfile").or(included))).withVariables(ctx, included.at("vars"), node{})
 		t.dir = path.Join(t.dir, t.fill(included.at("dir")))
 		t.run(ctx, cmp.Or(inner, "default"), depth+1)
-	case publishing.MatchString(name) || releasing.MatchString(name):
+	case !aboutOthers.MatchString(name):
 		t.call.Opaquef(t.call.At, "the task %s was not found", dryrun.Brief(name))
 	}
 }
 
 func (t taskfile) runCommands(ctx context.Context, spec node, depth int) {
+	if platforms := spec.at("platforms").texts("linux"); !slices.ContainsFunc(platforms, onLinux.MatchString) {
+		return
+	}
 	own := t
 	own.given = nil // a task's own variables win
 	own.dir = dryrun.Place{Dir: t.dir}.Abs(t.fill(spec.at("dir")))

@@ -19,6 +19,7 @@ type templates struct {
 	call   *dryrun.Call
 	env    dryrun.Env
 	fields map[string]any
+	own    template.FuncMap // the functions that one tool has otherwise than the rest
 }
 
 func newTemplates(c *dryrun.Call) templates {
@@ -35,7 +36,7 @@ func newTemplates(c *dryrun.Call) templates {
 		fields["GitURL"] = "https://github.com/" + c.Slug
 	}
 	fields["Git"] = maps.Clone(fields)
-	return templates{c, c.Env, fields}
+	return templates{call: c, env: c.Env, fields: fields}
 }
 
 // with returns t with one more field.
@@ -66,8 +67,11 @@ func (t templates) fill(n node) string {
 func (t templates) execute(text string, n node) (string, bool) {
 	env := t.env.With()
 	for _, match := range envField.FindAllStringSubmatch(text, -1) {
-		if _, set := env[match[1]]; !set {
+		if _, set := env[match[1]]; !set && !strings.Contains(text, `"`+match[1]+`"`) { // else it asks whether that is set
 			env[match[1]] = t.call.Unknowns.Mark("$"+match[1], n.origin())
+			if regexp.MustCompile(`\b(eq|ne) [^{}]*\.Env\.` + match[1] + `\b`).MatchString(text) { // either branch may be taken
+				return env[match[1]], true
+			}
 		}
 	}
 	parsed, err := template.New("").Option("missingkey=error").Funcs(template.FuncMap{
@@ -86,7 +90,7 @@ func (t templates) execute(text string, n node) (string, bool) {
 		"exeExt":       func() string { return "" },
 		"user":         func() string { return t.call.Unknowns.Mark("the user's name", n.origin()) },
 		"host":         func() string { return t.call.Unknowns.Mark("the machine's name", n.origin()) },
-	}).Parse(text)
+	}).Funcs(t.own).Parse(text)
 	if err != nil || strings.Contains(text, "range") { // a loop may have no end
 		return "", false
 	}

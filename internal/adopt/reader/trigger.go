@@ -34,10 +34,12 @@ func eventFor(m *dryrun.Machine, workflow node, t trigger) string {
 		return "push"
 	case t == onOtherTag && tags.texts() != nil && eventFor(m, workflow, onTag) == "":
 		return "push"
-	case t == onTag && has("release"):
+	case t == onTag && len(releaseActions(workflow)) > 0:
 		return "release"
 	case t == onTag && has("create"):
 		return "create"
+	case t == onTag && followsTag(m, on.at("workflow_run")):
+		return "workflow_run"
 	case t == onBranch && has("push") && (matchesFilter(branches, m.Branch, "main", "master") || branches.texts() == nil && noTagFilter):
 		return "push"
 	case t == onDemand && has("workflow_dispatch") && publishing.MatchString(title) && !releasing.MatchString(title) && !has("push"):
@@ -52,10 +54,35 @@ func eventFor(m *dryrun.Machine, workflow node, t trigger) string {
 		return "push"
 	case has("pull_request_target") && releasing.MatchString(path.Base(workflow.file)): // a release is merged
 		return "pull_request_target"
+	case slices.Contains(on.at("pull_request", "types").texts(), "closed") && releasing.MatchString(path.Base(workflow.file)):
+		return "pull_request"
 	case has("workflow_dispatch") && releasing.MatchString(title):
 		return "workflow_dispatch"
 	}
 	return ""
+}
+
+// inOrderOfEvents returns the workflows' files, with those that wait for the release, or for another workflow, last.
+func inOrderOfEvents(m *dryrun.Machine, t trigger) []string {
+	names, ranks, gaps := workflowFiles(m), map[string]int{}, m.Gaps
+	for _, name := range names {
+		ranks[name] = slices.Index([]string{"release", "workflow_run"}, eventFor(m, load(m, m.NewPlace(fact.Origin{}), name), t))
+	}
+	m.Gaps = gaps // each is read again
+	slices.SortStableFunc(names, func(a, b string) int { return ranks[a] - ranks[b] })
+	return names
+}
+
+// followsTag reports whether a workflow_run waits for a workflow that a release's tag starts.
+func followsTag(m *dryrun.Machine, run node) bool {
+	if !run.exists() || run.at("branches").exists() && !matchesFilter(run.at("branches"), m.Tag(), m.LastTag) {
+		return false
+	}
+	return slices.ContainsFunc(workflowFiles(m), func(name string) bool {
+		earlier := load(m, m.NewPlace(fact.Origin{}), name)
+		isAwaited := slices.Contains(run.at("workflows").texts(), earlier.at("name").text())
+		return isAwaited && !earlier.at("on", "workflow_run").exists() && eventFor(m, earlier, onTag) != ""
+	})
 }
 
 func asksForVersion(workflow node) bool {
@@ -75,10 +102,18 @@ func releaseBranch(m *dryrun.Machine, workflow node) string {
 	return ""
 }
 
+// matchesFilter reports whether a list of patterns takes one of the names. The last that matches decides, and one with ! refuses.
 func matchesFilter(filter node, names ...string) bool {
-	return slices.ContainsFunc(filter.texts(), func(pattern string) bool {
-		compiled, err := regexp.Compile("^" + strings.NewReplacer("**", ".*", "*", "[^/]*", ".", `\.`).Replace(pattern) + "$")
-		return err == nil && slices.ContainsFunc(names, func(name string) bool { return name != "" && compiled.MatchString(name) })
+	return slices.ContainsFunc(names, func(name string) bool {
+		taken := false
+		for _, line := range filter.texts() {
+			pattern, refuses := strings.CutPrefix(line, "!")
+			matches, _ := regexp.MatchString("^"+strings.NewReplacer("**", ".*", "*", "[^/]*", ".", `\.`).Replace(pattern)+"$", name)
+			if matches && name != "" {
+				taken = !refuses
+			}
+		}
+		return taken
 	})
 }
 
@@ -103,7 +138,7 @@ func (j *job) inputs(declared node, given value) value {
 	return inputs
 }
 
-var pushSwitch = regexp.MustCompile(`(?i)^(push|publish)([-_](to.*|images?|docker))?$|^dry[-_]?run$`)
+var pushSwitch = regexp.MustCompile(`(?i)^(push|publish)([-_](to.*|images?|docker))?$|^dry[-_]?run`)
 
 func isSwitch(input pair) bool {
 	return input.at("default").text() == "true" || input.at("default").text() == "false"

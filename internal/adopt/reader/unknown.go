@@ -13,11 +13,15 @@ var (
 	aboutOthers = regexp.MustCompile(`(?i)^(actions|github|sigstore|slsa-framework|anchore|aquasecurity|snyk)/|` +
 		`setup|login|install|lint|scan|scout|test|check|codeql|secur|vuln|sbom|sign|attest|provenance|description|readme|` +
 		`clean|delete|retention|cache|helm|chart|snap|npm|pypi|brew|winget|choco|krew|docs?\b|pages|notif|slack|label|changelog|` +
-		`notes|draft|dispatch|upload|gh-release|dive|digest|cov|sonar|scorecard|depend|subaction|qemu|binar|asset|artifact`)
+		`notes|metadata|draft|dispatch|upload|gh-release|dive|digest|cov|sonar|scorecard|depend|subaction|qemu|binar|asset|artifact`)
 	namesImage    = regexp.MustCompile(`(?i)\b(docker|container|image|registry|repo)`)
+	setsVariables = regexp.MustCompile(`(?i)dotenv|\benv\b|export|variables|vault`)
 	asksToPush    = regexp.MustCompile(`(?i)dockerfile|platforms|\btags?\b|push|password`)
 	opensRegistry = regexp.MustCompile(`(?i)inherit|docker|registry|quay|ghcr|ecr|gcr|acr|harbor`)
 )
+
+// envIsOpen is set in a job once an action may have set variables that are not known.
+const envIsOpen = "ANY_VARIABLE_MAY_BE_SET"
 
 // accountForUnknown records an action or a workflow that is not read, if it may publish an image: its name says so,
 // its inputs are about pushing one, or it is a workflow that is given a registry's credentials.
@@ -36,7 +40,11 @@ func (j *job) accountForUnknown(spec node, in inputs) {
 		mayPush = mayPush || releasing.MatchString(path.Base(name)) || opensRegistry.MatchString(secrets) ||
 			spec.at("permissions", "packages").text() == "write"
 	}
-	if mayPush && !aboutOthers.MatchString(name) {
+	if setsVariables.MatchString(repository) {
+		j.exported[envIsOpen] = "true"
+	}
+	startsAnother := strings.Contains(name, "dispatch") && publishing.MatchString(in.text("event-type")+in.text("workflow"))
+	if mayPush && !aboutOthers.MatchString(name) || startsAnother || strings.Contains(name, "retag") {
 		j.Opaquef(uses.origin(), "%s is not read", name)
 	}
 }

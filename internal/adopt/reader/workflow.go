@@ -20,6 +20,7 @@ var (
 	notForUsers = regexp.MustCompile(`(?i)nightly|snapshot|e2e|\btests?\b|preview|devcontainer|helm|chart|docs?\b`)
 	// asksForStatus matches the condition of a job that may run after one that was skipped.
 	asksForStatus = regexp.MustCompile(`(always|cancelled|failure)\(\)`)
+	processor     = regexp.MustCompile(`arm|aarch64|s390x|ppc64le|riscv64`)
 	versionName   = regexp.MustCompile(`(?i)^(release[-_]?|git[-_]?|image[-_]?)?(tag|version|release|ref)([-_]?name)?$`)
 )
 
@@ -31,85 +32,58 @@ type job struct {
 	contexts   value
 	relied     map[string]string // the test of each unknown value that a workflow is taken to pass
 	exported   dryrun.Env        // what its steps have set for those that follow
+	artifacts  *dryrun.Disk      // what the workflow's jobs hand to each other
 	onBranches bool              // the workflow also runs for branches
 	onWindows  bool
 	nesting    int
 }
 
+func workflowFiles(m *dryrun.Machine) []string {
+	return find(m, m.Rel(m.Top)+"/.github/workflows/*.y*ml")
+}
+
 func readWorkflows(ctx context.Context, m *dryrun.Machine, wanted trigger) {
-	for _, name := range find(m, m.Rel(m.Top)+"/.github/workflows/*.y*ml") {
+	var unversioned []*fact.Image // those of the workflows that write no version
+	for _, name := range inOrderOfEvents(m, wanted) {
 		p := m.NewPlace(fact.Origin{File: name})
-		gaps, isAside := m.Gaps, notForUsers.MatchString(path.Base(name)) && !releasing.MatchString(path.Base(name))
+		gaps, opaque, isAside := m.Gaps, m.Opaque, notForUsers.MatchString(path.Base(name)) && !releasing.MatchString(path.Base(name))
 		workflow := load(m, p, name)
 		if isAside {
 			m.Gaps = gaps
 		}
-		event := eventFor(m, workflow, wanted)
-		if event == "" || isAside && wanted != onTag {
+		if eventFor(m, workflow, wanted) == "" || isAside && wanted != onTag {
 			continue
 		}
 		p.Dir = m.Top
-		j := job{Machine: m, place: p, relied: map[string]string{}, onBranches: eventFor(m, workflow, onBranch) != ""}
-		branch := map[trigger]string{onBranch: m.Branch, onRequest: releaseBranch(m, workflow)}[wanted]
-		j.start(event, branch, workflow.at("on", event, "inputs"))
-		seen := len(m.Images) + len(m.Logins)
-		j.runWorkflow(ctx, workflow)
-		if isAside && seen == len(m.Images)+len(m.Logins) {
+		images, logins := len(m.Images), len(m.Logins)
+		for _, e := range eventsOf(m, workflow, wanted) {
+			j := job{Machine: m, place: p, relied: map[string]string{}, artifacts: m.NewDisk(nil)}
+			j.onBranches = eventFor(m, workflow, onBranch) != ""
+			j.start(e, workflow.at("on", e.name, "inputs"))
+			j.runWorkflow(ctx, workflow)
+		}
+		if isAside && images == len(m.Images) && logins == len(m.Logins) {
 			m.Gaps = gaps
+			m.Opaque = slices.DeleteFunc(m.Opaque, func(doubt fact.Doubt) bool {
+				return !slices.Contains(opaque, doubt) && !publishing.MatchString(doubt.Text)
+			})
+		}
+		if !slices.ContainsFunc(m.Images[images:], mayHaveVersion) {
+			unversioned = append(unversioned, m.Images[images:]...)
 		}
 	}
-}
-
-// start sets what GitHub gives to every job, on a branch or, if that is "", on the release's tag.
-func (j *job) start(event, branch string, declared node) {
-	ref, name, kind := "refs/tags/"+j.Tag(), j.Tag(), "tag"
-	if branch != "" {
-		ref, name, kind = "refs/heads/"+branch, branch, "branch"
+	makesRelease := func(image *fact.Image) bool {
+		return image.Pushed && (strings.Contains(image.Ref, fact.Version) || onlyVersion.MatchString(image.Ref))
 	}
-	slug := j.Slug
-	if slug == "" {
-		slug = j.Unknowns.Mark("the repository's owner", j.place.At) + "/" + path.Base(j.Top)
+	if wanted == onBranch && slices.ContainsFunc(m.Images, makesRelease) { // then the others are for every commit
+		m.Images = slices.DeleteFunc(m.Images, func(image *fact.Image) bool { return slices.Contains(unversioned, image) })
 	}
-	owner, repository := path.Split(slug)
-	owner = strings.TrimSuffix(owner, "/")
-	facts := map[string]string{
-		"ref": ref, "ref_name": name, "ref_type": kind, "sha": fact.Commit, "repository": slug, "repository_owner": owner, "head_ref": "",
-		"base_ref": "", "event_name": event, "workspace": j.Top, "server_url": "https://github.com", "actions": "true",
-	}
-	for name, text := range facts {
-		j.place.Env["GITHUB_"+strings.ToUpper(name)] = text
-	}
-	for _, name := range []string{"actor", "triggering_actor", "run_id", "run_number", "run_attempt"} {
-		j.place.Env["GITHUB_"+strings.ToUpper(name)] = j.Unknowns.Mark("github."+name, j.place.At)
-	}
-	j.place.Env = j.place.Env.With("CI=true", "GITHUB_OUTPUT=/github/output", "GITHUB_ENV=/github/env")
-	inputs := j.inputs(declared, value{})
-	payload := object(map[string]string{"ref": ref, "ref_type": kind, "action": "published"}).with("inputs", inputs)
-	payload.set("repository", object(map[string]string{"name": repository, "full_name": slug, "default_branch": j.Branch, "fork": "false"}).
-		with("owner", object(map[string]string{"login": owner, "name": owner})))
-	payload.set("head_commit", object(map[string]string{"id": fact.Commit, "timestamp": date}))
-	payload.set("workflow_run", object(map[string]string{"conclusion": "success", "head_branch": name, "head_sha": fact.Commit,
-		"event": "push"}))
-	if event == "pull_request_target" {
-		payload.set("pull_request", value{open: true})
-	}
-	if event == "release" {
-		payload.set("release", object(map[string]string{"tag_name": name, "name": name, "prerelease": "false", "draft": "false"}))
-	}
-	github := object(facts).with("event", payload)
-	github.open = true
-	j.contexts = object(nil).with("github", github).with("inputs", inputs)
-	j.contexts = j.contexts.with("secrets", value{open: true}).with("vars", value{open: true})
-	j.setRunner("X64")
-}
-
-func (j *job) setRunner(arch string) {
-	j.place.Env = j.place.Env.With("RUNNER_OS=Linux", "RUNNER_TEMP=/tmp", "RUNNER_ARCH="+arch)
-	j.contexts = j.contexts.with("runner", object(map[string]string{"os": "Linux", "temp": "/tmp", "arch": arch}))
 }
 
 func (j *job) expression(text string, at fact.Origin) value {
-	e := expression{tokens: token.FindAllString(text, 2000), contexts: j.contexts.with("env", object(j.place.Env)), unknowns: j.Unknowns, at: at}
+	env := object(j.place.Env)
+	env.open = j.place.Env[envIsOpen] != ""
+	e := expression{tokens: token.FindAllString(text, 2000), contexts: j.contexts.with("env", env), unknowns: j.Unknowns, at: at}
 	e.last = j.LastVersion()
 	return e.or()
 }
@@ -140,18 +114,24 @@ func (j *job) condition(n node) value {
 }
 
 // rely records that images or their settings came from a step or a job whose condition is not known. That is taken for
-// a guard which a release passes, unless others came from the opposite case, or a switch in the repository's settings adds to
-// the images that were there before.
+// a guard which a release passes, unless others came from the opposite case, or it adds to the images that were there before,
+// by a switch in the repository's settings or under a tag that need not be a release's.
 func (j *job) rely(condition value, at fact.Origin, before int) {
 	unknown, isUnknown := j.Unknowns.In(condition.text)
 	earlier, isTested := j.relied[condition.text]
 	switch {
 	case isUnknown && isTested && earlier != condition.test:
 		j.Gaps = append(j.Gaps, fact.Doubtf(at, "tag", "what is published depends on %s; assumed that both cases run", unknown.What))
-	case strings.HasPrefix(unknown.What, "vars.") && before > 0:
+	case isUnknown && before > 0 && (strings.HasPrefix(unknown.What, "vars.") || slices.ContainsFunc(j.Images[before:], hasOwnTag)):
 		j.Gapf(at, "what is published depends on %s; assumed that this runs", unknown.What)
 	}
 	j.relied[condition.text] = condition.test
+}
+
+// hasOwnTag reports whether an image is pushed under a word, such as beta, that says nothing of the release.
+func hasOwnTag(image *fact.Image) bool {
+	_, tag := dryrun.SplitRef(image.Ref)
+	return image.Pushed && !marksRelease.MatchString(tag) && !fact.HasStandIn(tag) && !strings.ContainsAny(tag, "0123456789")
 }
 
 func (j *job) setEnv(env node) {
@@ -224,9 +204,9 @@ func (j job) runJob(ctx context.Context, workflow, spec node) value {
 			defer j.keepOnlyPushes(j.Record)
 			j.Record, j.onWindows = dryrun.Record{}, strings.HasPrefix(label.text, "windows")
 		}
-		if strings.Contains(strings.ToLower(label.text), "arm") {
-			j.place.Arch = "arm64"
-			j.setRunner("ARM64")
+		if word := processor.FindString(strings.ToLower(label.text)); word != "" {
+			j.place.Arch = strings.NewReplacer("aarch64", "arm64", "arm", "arm64").Replace(word)
+			j.setRunner(strings.ToUpper(j.place.Arch))
 		}
 	}
 	j.place.Disk, j.exported = j.place.Disk.Clone(), dryrun.Env{}

@@ -47,6 +47,16 @@ func loadAll(m *dryrun.Machine, p dryrun.Place, name string) (documents []node) 
 	return documents
 }
 
+// parseDocument reads JSON or YAML that a step makes, and reports whether it is one document.
+func parseDocument(text string) (node, bool) {
+	roots, err := yamltree.Parse(text)
+	budget := yamltree.Budget{Values: 10_000, Bytes: 1 << 20}
+	if err != nil || len(roots) != 1 || budget.Spend(roots) != nil {
+		return node{}, false
+	}
+	return node{Node: roots[0]}, true
+}
+
 func (n node) exists() bool { return n.Node != nil }
 
 func (n node) origin() fact.Origin {
