@@ -139,7 +139,8 @@ func doubtOutsideCI(release reader.Release, named func() mentions) []fact.Doubt 
 	}
 	first := release.Images[0]
 	if !release.StatesArch {
-		return []fact.Doubt{fact.Doubtf(first.At, "arch", "no CI system releases this, and it builds for the machine that it runs on; assumed amd64")}
+		return []fact.Doubt{fact.Doubtf(first.At, "arch",
+			"no CI system releases this, and it builds for the machine that it runs on; assumed amd64")}
 	}
 	var elsewhere string
 	for _, name := range slices.Sorted(maps.Keys(named())) {

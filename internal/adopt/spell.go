@@ -10,6 +10,7 @@ import (
 
 	"github.com/multimage-build/multimage/internal/adopt/dryrun"
 	"github.com/multimage-build/multimage/internal/adopt/fact"
+	"github.com/multimage-build/multimage/internal/config"
 )
 
 var (
@@ -114,7 +115,7 @@ func (d *description) spellValue(n *yaml.Node, key, name string) (unknown bool) 
 var (
 	// likeOurs matches what image.yaml would take for a substitution, or for one that is misspelt.
 	likeOurs = regexp.MustCompile(`\$\{.*\}|(?i)(\$\(?|\{\{[ .]*)` +
-		`(version|tag|commit|short_?commit|branch|date|day|epoch|arch|major|minor|patch)\b`)
+		`(` + strings.ReplaceAll(config.Substitutions, "_", "_?") + `)\b`)
 	onlyVariable = regexp.MustCompile(`^(\$\w+|\$\(.*\)|\{\{.*\}\})$`)
 )
 

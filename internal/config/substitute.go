@@ -26,6 +26,9 @@ type substituter struct {
 // shortCommit is the same in every clone, where git's own abbreviation grows with the repository.
 func shortCommit(commit string) string { return commit[:min(len(commit), 7)] }
 
+// Substitutions holds the names of all that a value may have, with | between them.
+const Substitutions = "ARCH|BRANCH|COMMIT|DATE|DAY|EPOCH|MAJOR|MINOR|PATCH|SHORT_COMMIT|TAG|VERSION"
+
 // substituter returns the one for an architecture, or with "" for what is the same on all.
 func (i *Image) substituter(arch string) *substituter {
 	x := i.substituterOf(i.Release())

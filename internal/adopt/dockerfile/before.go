@@ -17,7 +17,8 @@ var folderFlags = map[string]string{"npm": "--prefix", "yarn": "--cwd", "pnpm": 
 
 var (
 	// onlyChecks matches the scripts and commands of a package manager that make no asset.
-	onlyChecks   = regexp.MustCompile(`^(run )?([\w:-]*(lint|test|check|format)|audit|config|cache|version|publish|release( |$))|(^| )(-g|--global|--version)\b`)
+	onlyChecks = regexp.MustCompile(`^(run )?([\w:-]*(lint|test|check|format)|audit|config|cache|version|publish|release( |$))|` +
+		`(^| )(-g|--global|--version)\b`)
 	onlyInstalls = regexp.MustCompile(`^(--?\S+ *)*((ci|i|install|fetch)( .*)?)?$`)
 	// editsSource matches a step whose effect the compiler would not miss: a patch, or assets that register themselves.
 	editsSource = regexp.MustCompile(`^(patch|git apply|go get .*@v|go mod edit .*-replace)|^(perl|python3?|ed) .*\.go\b|` +
@@ -31,12 +32,9 @@ const packers = `\b(pkger|packr2?|rice)\b`
 // explainSource accounts for the difference between the commit and the source that the release compiled.
 // The steps that came before the compiler matter only if there is one.
 func (c *converter) explainSource(p *fact.Program, s source) {
-	doubtf := func(at fact.Origin, key, format string, args ...any) {
-		c.doubts = append(c.doubts, fact.Doubtf(at, key, format, args...))
-	}
 	for _, name := range p.Edited {
 		if s.includes(path.Join(c.machine.Root, name)) {
-			doubtf(p.At, "before", "%s is rewritten before this compiles it; assumed as committed", name)
+			c.doubtAtf(p.At, "before", "%s is rewritten before this compiles it; assumed as committed", name)
 		}
 	}
 	steps := c.earlierSteps()
@@ -44,11 +42,11 @@ func (c *converter) explainSource(p *fact.Program, s source) {
 		line := step.Line()
 		if editsSource.MatchString(line) && step.Dir == c.machine.Root || strings.HasPrefix(line, "go generate") &&
 			c.isChangedByGenerate(s) {
-			doubtf(step.At, "before", "`%s` changes the source; assumed that the programs do not need that", dryrun.Brief(line))
+			c.doubtAtf(step.At, "before", "`%s` changes the source; assumed that the programs do not need that", dryrun.Brief(line))
 		}
 	}
 	for _, step := range p.Rewrites {
-		doubtf(step.At, "binaries", "`%s` may change the program after it is compiled; assumed that it does not",
+		c.doubtAtf(step.At, "binaries", "`%s` may change the program after it is compiled; assumed that it does not",
 			dryrun.Brief(strings.ReplaceAll(step.Line(), c.machine.Root+"/", "")))
 	}
 	s.absent = append(s.absent, c.uncommitted(s, steps)...)
@@ -58,7 +56,7 @@ func (c *converter) explainSource(p *fact.Program, s source) {
 	made := c.addBefore(steps, s.absent)
 	for _, name := range s.absent {
 		if path.Ext(name) == ".go" || !slices.ContainsFunc(made, func(folder string) bool { return c.mayMake(folder, name) }) {
-			doubtf(p.At, "before", "%s is compiled in and is not committed; assumed that it is made before the compiler runs",
+			c.doubtAtf(p.At, "before", "%s is compiled in and is not committed; assumed that it is made before the compiler runs",
 				c.machine.Rel(name))
 			return
 		}
@@ -120,13 +118,13 @@ func (c *converter) addBefore(steps []fact.Step, absent []string) (folders []str
 			from, to := step.Args[1], step.Args[2]
 			isMade := slices.ContainsFunc(folders, func(folder string) bool { return c.mayMake(folder, from) })
 			if isMade && path.Dir(from) == path.Dir(to) && path.Ext(from) != "" {
-				c.doubts = append(c.doubts, fact.Doubtf(step.At, "before", "%s becomes %s, which is not carried over", rel(from), path.Base(to)))
+				c.doubtAtf(step.At, "before", "%s becomes %s, which is not carried over", rel(from), path.Base(to))
 			}
 			if isMade && slices.ContainsFunc(absent, func(name string) bool { return c.mayMake(to, name) }) {
 				command, folders = []string{"cp", "-R", rel(from) + "/.", rel(to)}, append(folders, to)
 			}
 		case tool == "npx" && strings.Contains(line, "build"):
-			c.doubts = append(c.doubts, fact.Doubtf(step.At, "before", "`%s` is not carried over; assumed that it makes no asset", dryrun.Brief(line)))
+			c.doubtAtf(step.At, "before", "`%s` is not carried over; assumed that it makes no asset", dryrun.Brief(line))
 		case folderFlags[tool] != "":
 			dir, args := takeFolder(step)
 			if !c.machine.InRepository(dir) || !c.host.Exists(dir+"/package.json") || onlyChecks.MatchString(strings.Join(args, " ")) {

@@ -46,9 +46,7 @@ func (c *converter) addBinary(s *step, cp *instructions.CopyCommand, file fact.F
 // takeSettings moves a program's compiler settings into the image's build key.
 func (c *converter) takeSettings(p *fact.Program) {
 	c.doubts = append(c.doubts, p.Doubts...)
-	doubtf := func(key, format string, args ...any) {
-		c.doubts = append(c.doubts, fact.Doubtf(p.At, key, format, args...))
-	}
+	doubtf := func(key, format string, args ...any) { c.doubtAtf(p.At, key, format, args...) }
 	flags, vars := splitLinkerFlags(p.LDFlags)
 	keys := &c.file.Build
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
@@ -85,7 +83,7 @@ func (c *converter) takeSettings(p *fact.Program) {
 		keys.Tags = Texts(tags)
 	}
 	if c.build.Arch == "amd64" && strings.HasPrefix(p.Arch, "amd64v") {
-		c.notes = append(c.notes, Note{p.At, "the image for amd64 had a program for " + p.Arch + ", and now has one for every such processor"})
+		c.notes = append(c.notes, Note{p.At, "the image for amd64 had a program for " + p.Arch + ", and now has a plain one"})
 	}
 	if len(p.Flags) > 0 {
 		keys.Flags = Texts(p.Flags)

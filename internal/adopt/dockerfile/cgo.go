@@ -17,7 +17,7 @@ var (
 		`govips|bimg|go-fitz|gozstd|zmq4|grocksdb|wasmtime-go|go-tree-sitter|go-sqlcipher|v8go)(/|$)`)
 	installsC    = regexp.MustCompile(`gcc|g\+\+|clang|build-base|alpine-sdk`)
 	namesLibrary = regexp.MustCompile(`(^|\s)-l|` + fact.Marker.String())
-	cLibrary     = regexp.MustCompile(`-(dev|devel|static)(:\w+)?$`)
+	cLibrary     = regexp.MustCompile(`^[^-"'].*-(dev|devel|static)(:\w+)?$`)
 	isNative     = regexp.MustCompile(`^(cc|gcc|musl-gcc|clang|)$`)
 	ofToolchain  = regexp.MustCompile(`^(musl|g?libc6?|libstdc\+\+|libgcc|linux)-`)
 )
@@ -82,7 +82,7 @@ func (c *converter) takeCompiler(p *fact.Program) {
 	default:
 		return
 	}
-	c.doubts = append(c.doubts, fact.Doubtf(p.At, "build.archEnv", "cgo needs %s; assumed that the machine has that", lacking))
+	c.doubtAtf(p.At, "build.archEnv", "cgo needs %s; assumed that the machine has that", lacking)
 }
 
 func (c *converter) hasBuilder() bool { return len(c.replaced) > 0 || len(c.build.Exports) > 0 }
@@ -92,7 +92,7 @@ func (c *converter) installedLibrary() string {
 	for _, builder := range c.stages {
 		for _, s := range builder.steps {
 			for _, word := range strings.Fields(s.code) {
-				if c.replaced[builder] && cLibrary.MatchString(word) && !strings.ContainsAny(word[:1], `-"'`) && !ofToolchain.MatchString(word) {
+				if c.replaced[builder] && cLibrary.MatchString(word) && !ofToolchain.MatchString(word) {
 					return word
 				}
 			}

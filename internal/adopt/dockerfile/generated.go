@@ -44,7 +44,8 @@ var (
 
 // uncommitted returns what the earlier steps may make, and the commit lacks, among a program's Go files and what it embeds.
 func (c *converter) uncommitted(s source, steps []fact.Step) (names []string) {
-	steps = slices.DeleteFunc(slices.Clone(steps), func(step fact.Step) bool { return step.Args[0] != "cp" && isHarmless(dryrun.Command{Args: step.Args}) })
+	makesNothing := func(step fact.Step) bool { return step.Args[0] != "cp" && isHarmless(dryrun.Command{Args: step.Args}) }
+	steps = slices.DeleteFunc(slices.Clone(steps), makesNothing)
 	mayGenerate := slices.ContainsFunc(steps, func(step fact.Step) bool { return generates.MatchString(step.Line()) })
 	seen := map[string]bool{}
 	for _, dir := range s.packages {
@@ -53,7 +54,8 @@ func (c *converter) uncommitted(s source, steps []fact.Step) (names []string) {
 			isGo := path.Ext(rule.pattern) == ".go" && path.Base(rule.pattern) != ".go" && !strings.HasSuffix(rule.pattern, "_test.go")
 			switch {
 			case len(steps) == 0 || c.isCommitted(rule.pattern):
-			case rule.anchored && (s.embeds(rule.pattern) || isGo && (isNamed || mayGenerate) && slices.Contains(s.packages, path.Dir(rule.pattern))):
+			case rule.anchored && s.embeds(rule.pattern),
+				rule.anchored && isGo && (isNamed || mayGenerate) && slices.Contains(s.packages, path.Dir(rule.pattern)):
 				names = append(names, rule.pattern)
 			case !rule.anchored && isGo && isNamed && mayGenerate:
 				names = append(names, path.Join(s.packages[0], rule.pattern))

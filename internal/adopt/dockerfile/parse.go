@@ -85,7 +85,12 @@ func (d *dockerfile) notef(s *step, format string, args ...any) {
 }
 
 func (d *dockerfile) doubtf(s *step, key, format string, args ...any) {
-	d.doubts = append(d.doubts, fact.Doubtf(d.at(s), key, format, args...))
+	d.doubtAtf(d.at(s), key, format, args...)
+}
+
+// doubtAtf is doubtf for a line of any file.
+func (d *dockerfile) doubtAtf(at fact.Origin, key, format string, args ...any) {
+	d.doubts = append(d.doubts, fact.Doubtf(at, key, format, args...))
 }
 
 var parseErrorLine = regexp.MustCompile(`^dockerfile parse error on line \d+: `)

@@ -56,7 +56,7 @@ func (c *converter) carry(s *step) {
 }
 
 // substitution matches what image.yaml replaces.
-var substitution = regexp.MustCompile(`\$\{(VERSION|TAG|COMMIT|SHORT_COMMIT|BRANCH|DATE|DAY|EPOCH|ARCH|MAJOR|MINOR|PATCH)\}`)
+var substitution = regexp.MustCompile(`\$\{(` + config.Substitutions + `)\}`)
 
 func commandLine(s *step) instructions.ShellDependantCmdLine {
 	switch command := s.Command.(type) {

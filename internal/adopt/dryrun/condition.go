@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
-
-	"github.com/multimage-build/multimage/internal/adopt/fact"
 )
 
 // These commands are shown what a condition tests.
@@ -17,6 +15,9 @@ const (
 	flagging  = "#flag"  // that of a branch which only tells later steps of a workflow
 	matching  = "#match" // what is matched with a pattern such as v0.*
 )
+
+// A decision is a condition that is watched: which of those commands is shown it, and the text of its branches.
+type decision struct{ shownTo, branches string }
 
 // settingName matches the variables that usually hold a setting of an image.
 const settingName = `(?i:(\w+_)?(tags?|platforms?|ldflags|registry|version|image|img|arch|archs|arches|goflags|cgo_enabled|latest))`
@@ -82,15 +83,15 @@ func (sh *interpreter) watched(condition *syntax.Stmt, branches string, isLone b
 		name = guarding
 	case decides(branches):
 	case setsFlag.MatchString(branches):
-		name, sh.flagged[condition.Pos()] = flagging, branches
+		name = flagging
 	default:
 		return condition
 	}
 	result := condition
+	sh.decisions[condition.Pos()] = decision{name, branches}
 	syntax.Walk(condition, func(node syntax.Node) bool {
 		if call, ok := node.(*syntax.CallExpr); ok {
-			sh.deciding[call.Pos()] = name
-			sh.flagged[call.Pos()] = branches
+			sh.decisions[call.Pos()] = decision{name, branches}
 		}
 		if tested := operands(node); tested != nil {
 			shown := show(name, condition.Pos(), tested...)
@@ -144,66 +145,4 @@ func operands(node syntax.Node) []*syntax.Word {
 		}
 	}
 	return nil
-}
-
-// takesBranch reports whether a branch is taken whatever its condition gives. That is so where a lone branch depends on
-// what a registry or git says, which is whether the release is new, or the newest. Any other unknown value is doubted,
-// but a secret or a setting of the CI system is taken not to be empty.
-func (sh *interpreter) takesBranch(at fact.Origin, name string, values []string) bool {
-	unknown, isUnknown := sh.Unknowns.In(strings.Join(values, " "))
-	asksIfEmpty := len(values) < 2 || slices.Contains(values, "") || slices.Contains(values, "x")
-	switch {
-	case name == matching && !isUnknown && strings.Contains(strings.Join(values, " "), fact.Major):
-		sh.Gapf(at, "what is published depends on the version's numbers; assumed that they are not those named here")
-	case !isUnknown || isAboutTool.MatchString(unknown.What):
-	case asksIfEmpty && (unknown.IsSetting() || !slices.ContainsFunc(values, fact.IsMarker)):
-	case name == guarding && asksAboutReleases.MatchString(unknown.What):
-		return true
-	case asksIfEmpty:
-		sh.Gapf(at, "what is published depends on %s; assumed that it is not empty", unknown.What)
-	default:
-		sh.Gaps = append(sh.Gaps, undecided(at, unknown))
-	}
-	return false
-}
-
-// setsFlag captures the name of a variable that a step sets to true or false for later ones, and where it goes.
-var setsFlag = regexp.MustCompile(`([\w-]+)=["']?(?:true|false)\b.*(GITHUB_(?:OUTPUT|ENV))`)
-
-// leaveUndecided makes the flags that a branch sets unknown, if a value that it depends on is.
-func (sh *interpreter) leaveUndecided(at syntax.Pos, values []string) {
-	marker := fact.Marker.FindString(strings.Join(values, " "))
-	if unknown, ok := sh.Unknowns.In(marker); !ok || unknown.IsSetting() && (len(values) < 2 || slices.Contains(values, "")) {
-		return
-	}
-	if sh.Undecided == nil {
-		sh.Undecided = map[string][]string{}
-	}
-	for _, match := range setsFlag.FindAllStringSubmatch(sh.flagged[at], -1) {
-		sh.Undecided[match[2]] = append(sh.Undecided[match[2]], match[1]+"="+marker)
-	}
-}
-
-// doubtStatus doubts a command that decides about an image, and whose status is not known.
-func (sh *interpreter) doubtStatus(c *Call, at syntax.Pos) {
-	name, decides := sh.deciding[at]
-	unknown, isUnknown := sh.Unknowns.In(c.guess)
-	if name == flagging {
-		sh.leaveUndecided(at, []string{c.guess})
-		return
-	}
-	isGuard := name == guarding && asksAboutReleases.MatchString(unknown.What)
-	if decides && isUnknown && !isGuard && !isAboutTool.MatchString(unknown.What) {
-		sh.Gapf(c.At, "what is published depends on %s; assumed that the test on it succeeds", unknown.What)
-	}
-}
-
-var (
-	asksAboutReleases = regexp.MustCompile("^`(curl|jq|gh|git|docker|crane|skopeo) ")
-	// isAboutTool matches what is asked to decide whether to install a tool, or to set one up.
-	isAboutTool = regexp.MustCompile("^`(\\S+ -*version( -\\S+)*`$|docker (version|buildx (ls|inspect|version)))")
-)
-
-func undecided(at fact.Origin, unknown fact.Unknown) fact.Doubt {
-	return fact.Doubtf(at, "release", "what is published depends on %s; assumed that it equals nothing", unknown.What)
 }

@@ -188,7 +188,9 @@ func (d *Disk) MakeDir(name string) {
 // Copy puts what another disk has at from, and inside it, at to.
 func (d *Disk) Copy(source *Disk, from, to string) {
 	from = source.Real(from)
-	for name, file := range maps.Clone(source.Files) {
+	files := maps.Clone(source.Files)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		file := files[name]
 		if rest, ok := d.machine.Inside(from, name); ok && (!file.IsDir || file.Licenses) {
 			d.Write(path.Join(to, rest), file)
 		}

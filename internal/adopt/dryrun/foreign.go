@@ -62,9 +62,9 @@ func (c *Call) foreign(ctx context.Context) int {
 		c.Opaquef(c.At, "`%s` is not read", c)
 	case ruleFiles[name] != "" && !isAsked:
 	case slices.Contains(c.Args, "semantic-release") && releaseCommand.MatchString(code) && !strings.Contains(code, "-docker"):
+		known := strings.NewReplacer(`\"`, `"`, "${nextRelease.version}", fact.Version, "${nextRelease.gitTag}", c.Tag())
 		for _, match := range releaseCommand.FindAllStringSubmatch(code, -1) {
-			line := strings.NewReplacer(`\"`, `"`, "${nextRelease.version}", fact.Version, "${nextRelease.gitTag}", c.Tag()).Replace(match[1])
-			c.Shell(ctx, c.Place, nextRelease.ReplaceAllString(line, c.Unknown()))
+			c.Shell(ctx, c.Place, nextRelease.ReplaceAllString(known.Replace(match[1]), c.Unknown()))
 		}
 		return 0
 	case mentionsPublishing.MatchString(code):

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	"mvdan.cc/sh/v3/interp"
 	"mvdan.cc/sh/v3/syntax"
@@ -32,8 +33,11 @@ func (sh *interpreter) access(ctx context.Context, name string, _ interp.AccessM
 func (sh *interpreter) readDir(_ context.Context, name string) ([]fs.DirEntry, error) {
 	sh.lock.Lock()
 	defer sh.lock.Unlock()
-	if !sh.place.Disk.IsDir(name) {
+	if !sh.place.Disk.Exists(name) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	}
+	if !sh.place.Disk.IsDir(name) { // by this the interpreter finds the file in */NAME
+		return nil, &fs.PathError{Op: "open", Path: name, Err: syscall.ENOTDIR}
 	}
 	return sh.place.Disk.List(filepath.ToSlash(name)), nil
 }

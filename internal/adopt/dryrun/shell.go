@@ -46,13 +46,11 @@ type script struct {
 // An interpreter is one shell. All its contact with the world is in its methods.
 type interpreter struct {
 	*Call
-	place   Place
-	script  script
-	repeats map[syntax.Pos]int
-	pipes   int
-
-	deciding map[syntax.Pos]string // the commands of the conditions that are watched, as guarding, comparing or flagging
-	flagged  map[syntax.Pos]string // the text of their branches
+	place     Place
+	script    script
+	repeats   map[syntax.Pos]int
+	pipes     int
+	decisions map[syntax.Pos]decision // by the place of each command in their conditions
 }
 
 // shell follows a script, and adds what that prints to c's output.
@@ -68,8 +66,7 @@ func (c *Call) shell(ctx context.Context, p Place, s script) int {
 		c.scriptGapf(p.At, s, "a script cannot be read (%v); assumed that it does nothing to the image", err)
 		return 0
 	}
-	sh := &interpreter{Call: c, place: p, script: s, repeats: map[syntax.Pos]int{}, deciding: map[syntax.Pos]string{},
-		flagged: map[syntax.Pos]string{}}
+	sh := &interpreter{Call: c, place: p, script: s, repeats: map[syntax.Pos]int{}, decisions: map[syntax.Pos]decision{}}
 	syntax.Walk(file, func(node syntax.Node) bool {
 		if statement, ok := node.(*syntax.Stmt); ok {
 			statement.Background = false // the order of facts must not be left to chance

@@ -241,7 +241,8 @@ func (c *Call) passes(tests []string, name string, depth int) (passes, understoo
 
 var dateFormat = strings.NewReplacer("%Y", "2091", "%m", "11", "%d", "23", "%H", "04", "%M", "56", "%S", "07",
 	"%F", "2091-11-23", "%T", "04:56:07", "%z", "+0000", "%:z", "+00:00", "%Z", "UTC", "%s", fact.Epoch,
-	"%I", "04", "%p", "AM", "%B", "November", "%y", "91", "%b", "Nov", "%a", "Fri", "%e", "23", "%R", "04:56", "%N", "000000000", "%3N", "000")
+	"%I", "04", "%p", "AM", "%B", "November",
+	"%y", "91", "%b", "Nov", "%a", "Fri", "%e", "23", "%R", "04:56", "%N", "000000000", "%3N", "000")
 
 func (c *Call) date() int {
 	given := strings.TrimPrefix(ParseFlags(c.Args[1:], "d date").Last("d", "date"), "@")

@@ -188,7 +188,8 @@ func (j *job) tagOfRule(rule dryrun.Env) (tag string, isRelease bool) {
 		return j.Tag(), true
 	case kind == "semver" || kind == "pep440":
 		if own := writtenVersion.FindStringSubmatch(rule["value"]); own != nil && own[1] != fact.Version {
-			return strings.NewReplacer(j.Tag(), own[0], fact.Major, own[2], fact.Minor, own[3], fact.Patch, own[4]).Replace(rule["pattern"]), true
+			numbers := strings.NewReplacer(j.Tag(), own[0], fact.Major, own[2], fact.Minor, own[3], fact.Patch, own[4])
+			return numbers.Replace(rule["pattern"]), true
 		}
 		return rule["pattern"], true
 	case kind == "match":

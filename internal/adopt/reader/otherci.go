@@ -26,11 +26,14 @@ var ciSystems = []struct {
 	read     func(*pipeline, context.Context)
 	unread   *regexp.Regexp
 }{
-	{".circleci/config.yml", (*pipeline).circleCI, regexp.MustCompile(`\(\?!|^[\s-]*((pre|post)-steps|equal|matches):|^    (when|unless):`)},
-	{".gitlab-ci.yml", (*pipeline).gitLab, regexp.MustCompile(`!reference|^\s*(dotenv|matrix):|^\s+- \$\w+ *[=!]|local:.*\*|REF_PROTECTED`)},
+	{".circleci/config.yml", (*pipeline).circleCI,
+		regexp.MustCompile(`\(\?!|^[\s-]*((pre|post)-steps|equal|matches):|^    (when|unless):`)},
+	{".gitlab-ci.yml", (*pipeline).gitLab,
+		regexp.MustCompile(`!reference|^\s*(dotenv|matrix):|^\s+- \$\w+ *[=!]|local:.*\*|REF_PROTECTED`)},
 	{".travis.yml", (*pipeline).travis, regexp.MustCompile(`^[\s-]*(if:.*branch|condition:|arch:)`)},
 	{".drone.yml .woodpecker.y*ml .woodpecker/*.y*ml", (*pipeline).drone, regexp.MustCompile(`plugins/(gcr|gar|ecr|acr)`)},
-	{".prow.yaml .prow/*.y*ml Jenkinsfile azure-pipelines.yml .buildkite/*.y*ml .tekton/*.y*ml .semaphore/*.yml .cirrus.yml", (*pipeline).skim, nil},
+	{".prow.yaml .prow/*.y*ml Jenkinsfile azure-pipelines.yml .buildkite/*.y*ml .tekton/*.y*ml .semaphore/*.yml .cirrus.yml",
+		(*pipeline).skim, nil},
 }
 
 func readOtherCI(ctx context.Context, m *dryrun.Machine, wanted trigger) {
