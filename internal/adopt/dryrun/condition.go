@@ -42,12 +42,12 @@ func (sh *interpreter) watch(node syntax.Node) {
 	switch node := node.(type) {
 	case *syntax.IfClause:
 		if len(node.Cond) == 1 && !strings.Contains(sh.text(node.Pos(), node.ThenPos), "$?") {
-			node.Cond[0] = sh.watched(node.Cond[0], sh.text(node.ThenPos, node.FiPos), node.Else == nil)
+			sh.watchCondition(node.Cond[0], sh.text(node.ThenPos, node.FiPos), node.Else == nil)
 		}
 	case *syntax.BinaryCmd:
 		isLogical := node.Op == syntax.AndStmt || node.Op == syntax.OrStmt
 		if isLogical && isTest(node.X) && !strings.Contains(sh.text(node.Pos(), node.OpPos), "$?") {
-			node.X = sh.watched(node.X, sh.text(node.OpPos, node.End()), node.Op == syntax.AndStmt)
+			sh.watchCondition(node.X, sh.text(node.OpPos, node.End()), node.Op == syntax.AndStmt)
 		}
 	case *syntax.CaseClause:
 		if decides(sh.text(node.In, node.Esac)) {
@@ -75,8 +75,8 @@ func isTest(statement *syntax.Stmt) bool {
 	return ok
 }
 
-// watched returns a condition that first shows what it tests. If that succeeds, the branch is taken.
-func (sh *interpreter) watched(condition *syntax.Stmt, branches string, isLone bool) *syntax.Stmt {
+// watchCondition notes the commands of a condition whose branches matter, and makes its tests show their values.
+func (sh *interpreter) watchCondition(condition *syntax.Stmt, branches string, isLone bool) {
 	name := comparing
 	switch {
 	case decides(branches) && isLone && !declines.MatchString(branches) && pushes.MatchString(branches):
@@ -85,26 +85,50 @@ func (sh *interpreter) watched(condition *syntax.Stmt, branches string, isLone b
 	case setsFlag.MatchString(branches):
 		name = flagging
 	default:
-		return condition
+		return
 	}
-	result := condition
-	sh.decisions[condition.Pos()] = decision{name, branches}
+	var statements []*syntax.Stmt
 	syntax.Walk(condition, func(node syntax.Node) bool {
-		if call, ok := node.(*syntax.CallExpr); ok {
-			sh.decisions[call.Pos()] = decision{name, branches}
-		}
-		if tested := operands(node); tested != nil {
-			shown := show(name, condition.Pos(), tested...)
-			if pattern := tested[len(tested)-1]; name != flagging && namesLine.MatchString(sh.text(pattern.Pos(), pattern.End())) {
-				shown = show(matching, condition.Pos(), tested...)
-			}
-			either := &syntax.BinaryCmd{Op: syntax.OrStmt, X: shown, Y: result}
-			result = &syntax.Stmt{Position: condition.Pos(), Cmd: either}
+		if statement, ok := node.(*syntax.Stmt); ok {
+			statements = append(statements, statement)
 		}
 		_, givesValue := node.(*syntax.CmdSubst)
 		return !givesValue
 	})
-	return result
+	for _, statement := range statements {
+		if _, isWatched := sh.decisions[statement.Pos()]; isWatched || statement.Cmd == nil {
+			continue
+		}
+		if _, joins := statement.Cmd.(*syntax.BinaryCmd); !joins {
+			sh.decisions[statement.Pos()] = decision{name, branches}
+			sh.decisions[statement.Cmd.Pos()] = decision{name, branches}
+			sh.showTests(statement, name)
+		}
+	}
+}
+
+// showTests makes a statement first show the values of each test in it. If that succeeds, so does the statement.
+func (sh *interpreter) showTests(statement *syntax.Stmt, name string) {
+	var tests [][]*syntax.Word
+	syntax.Walk(statement.Cmd, func(node syntax.Node) bool {
+		if tested := operands(node); tested != nil {
+			tests = append(tests, tested)
+		}
+		_, isInner := node.(*syntax.Stmt)
+		return !isInner
+	})
+	for _, tested := range tests {
+		pattern, shownTo := tested[len(tested)-1], name
+		switch {
+		case name != flagging && namesLine.MatchString(sh.text(pattern.Pos(), pattern.End())):
+			shownTo = matching
+		case name == guarding && len(tests) > 1: // the others may fail
+			shownTo = comparing
+		}
+		inner := *statement
+		either := &syntax.BinaryCmd{Op: syntax.OrStmt, X: show(shownTo, inner.Pos(), tested...), Y: &inner}
+		*statement = syntax.Stmt{Position: inner.Pos(), Cmd: either}
+	}
 }
 
 func show(name string, at syntax.Pos, words ...*syntax.Word) *syntax.Stmt {

@@ -174,6 +174,9 @@ var characterSets = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\r`, "\r", "[:s
 	"[:upper:]", upper, "A-Z", upper, "[:lower:]", strings.ToLower(upper), "a-z", strings.ToLower(upper),
 	"[:alnum:]", upper+strings.ToLower(upper)+digits, "0-9", digits, "[:digit:]", digits)
 
+// otherSet matches a class or a range that is not among those.
+var otherSet = regexp.MustCompile(`\[:\w+:\]|[[:alnum:]]-[[:alnum:]]`)
+
 const upper, digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789"
 
 func (c *Call) tr() int {
@@ -182,10 +185,10 @@ func (c *Call) tr() int {
 	from, to := characterSets.Replace(sets[0]), characterSets.Replace(sets[1])
 	input := c.input()
 	if flags.Has("s") && !flags.Has("c") && to == "" && len(from) == 1 {
-		c.output.WriteString(regexp.MustCompile(regexp.QuoteMeta(from)+"+").ReplaceAllLiteralString(input, from))
+		c.output.Write(slices.CompactFunc([]byte(input), func(a, b byte) bool { return a == b && a == from[0] }))
 		return 0
 	}
-	if flags.Has("s") || to == "" && !flags.Has("d") {
+	if flags.Has("s") || to == "" && !flags.Has("d") || otherSet.MatchString(from) {
 		return c.Println(c.Unknown())
 	}
 	output := strings.Map(func(r rune) rune {

@@ -21,6 +21,7 @@ type Machine struct {
 	Record
 	Unknowns   *fact.Unknowns
 	CheckedOut string        // the branch that a CI job runs on, or "" if that may be any
+	TagStarts  []string      // the names of the workflows that a release's tag starts
 	Earlier    []*fact.Image // what the default branch's jobs have published for the commit
 	// Undecided holds, for GITHUB_OUTPUT and GITHUB_ENV, each variable that a branch on an unknown value may set, as NAME=MARKER.
 	Undecided map[string][]string

@@ -72,7 +72,8 @@ func (c *Call) shell(ctx context.Context, p Place, s script) int {
 			statement.Background = false // the order of facts must not be left to chance
 		}
 		if loop, ok := node.(*syntax.WhileClause); ok && sh.waits(loop) {
-			loop.Do = append(loop.Do, show("break", loop.DonePos))
+			end := &syntax.BinaryCmd{Op: syntax.OrStmt, X: show(tryAgain, loop.DonePos), Y: show("break", loop.DonePos)}
+			loop.Do = append(loop.Do, &syntax.Stmt{Position: loop.DonePos, Cmd: end})
 		}
 		sh.watch(node)
 		return true
@@ -101,7 +102,10 @@ func (c *Call) shell(ctx context.Context, p Place, s script) int {
 
 var sleeps, takesItems = regexp.MustCompile(`\bsleep `), regexp.MustCompile(`\b(read|getopts) `)
 
-// waits reports whether a loop tries something until it works. It works the first time.
+// tryAgain is a command that fails once a loop has waited for maxTries rounds.
+const tryAgain, maxTries = "#again", 30
+
+// waits reports whether a loop may try something until it works.
 func (sh *interpreter) waits(loop *syntax.WhileClause) bool {
 	return sleeps.MatchString(sh.text(loop.DoPos, loop.DonePos)) && !takesItems.MatchString(sh.text(loop.Pos(), loop.DoPos))
 }
@@ -164,6 +168,8 @@ func (sh *interpreter) call(ctx context.Context, args []string) ([]string, error
 	case flagging:
 		sh.leaveUndecided(at, args[1:])
 		return []string{"false"}, nil
+	case tryAgain:
+		return []string{strconv.FormatBool(sh.repeats[at]%maxTries != 0)}, nil
 	case "pwd":
 		return args[:1], nil
 	case "cd", "pushd":
@@ -191,6 +197,14 @@ func (sh *interpreter) placeOf(ctx context.Context) Place {
 	return p
 }
 
+func (sh *interpreter) answerAt(ctx context.Context, c *Call, at syntax.Pos) int {
+	sh.lock.Lock()
+	defer sh.lock.Unlock()
+	status := c.answer(ctx)
+	sh.doubtStatus(c, at)
+	return status
+}
+
 func (sh *interpreter) exec(ctx context.Context, args []string) error {
 	handler := interp.HandlerCtx(ctx)
 	c := &Call{Command: Command{sh.placeOf(ctx), args}, Machine: sh.Machine, depth: sh.depth}
@@ -204,10 +218,7 @@ func (sh *interpreter) exec(ctx context.Context, args []string) error {
 	_, toFile := handler.Stdout.(*openFile)
 	_, toOutput := handler.Stdout.(*lockedBuffer)
 	c.captured = sh.captured || !toFile && !toOutput
-	sh.lock.Lock()
-	status := c.answer(ctx)
-	sh.doubtStatus(c, handler.Pos)
-	sh.lock.Unlock()
+	status := sh.answerAt(ctx, c, handler.Pos)
 	_, _ = io.WriteString(handler.Stdout, c.output.String()) // the rest of the pipeline may have ended
 	if status != 0 {
 		return interp.ExitStatus(status)

@@ -28,7 +28,9 @@ func (c *Call) editFiles(ctx context.Context, name string) int {
 		}
 	case name == "rm":
 		for _, word := range words {
-			c.Disk.remove(c.Abs(word))
+			if word != "" {
+				c.Disk.remove(c.Abs(word))
+			}
 		}
 	case len(words) < 2:
 	case name == "chmod":

@@ -11,8 +11,15 @@ import (
 // artifactFolder is where a workflow's disk of artifacts has them, each in a folder of its name.
 const artifactFolder = "/artifacts"
 
+const maxArtifactFiles = 5_000
+
 // upload follows actions/upload-artifact, which keeps paths from the deepest folder that holds all that it is given.
 func (j *job) upload(in inputs) {
+	if len(j.artifacts.Files) > maxArtifactFiles {
+		j.Gapf(j.place.At, "the artifacts have more than the limit of %d files; assumed that this one has no part in the image",
+			maxArtifactFiles)
+		return
+	}
 	disk := j.place.Disk
 	var matches []string
 	var top string

@@ -19,6 +19,9 @@ func (r *releaser) contextOf(entry node) dryrun.Place {
 		delete(p.Disk.Files, p.Disk.Real(b.path))
 	}
 	kept := append([]string{"*"}, r.each(entry.at("extra_files"))...)
+	if slices.ContainsFunc(kept, func(name string) bool { return path.Clean(name) == "." }) {
+		kept = nil
+	}
 	p.Disk.Write(p.Abs(".dockerignore"), fact.File{Text: strings.Join(kept, "\n!")})
 	return p
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"path"
@@ -19,13 +20,16 @@ import (
 	"github.com/multimage-build/multimage/internal/adopt/fact"
 )
 
-// A program of jq may run this long, and give this many results.
-const queryTimeout, maxResults = time.Second, 10_000
+// A program of jq may have this many characters, run this long, and give this many results.
+const maxQuery, queryTimeout, maxResults = 1_000, time.Second, 10_000
 
 var (
 	// yqVariable matches yq's way to read the environment.
 	yqVariable = regexp.MustCompile(`\b(?:str)?env\((\w+)\)`)
-	readsClock = regexp.MustCompile(`(^|[^.\w"])now\b`)
+	// notFollowed matches what may have no end, reads the clock, or needs the order of an object's keys, which gojq does not keep.
+	notFollowed = regexp.MustCompile(`\*|\.\.|(^|[^.\w"$])(def|reduce|foreach|range|repeat|until|while|recurse|combinations|` +
+		`now|\w*localtime|to_entries|keys_unsorted)\b`)
+	compares = regexp.MustCompile(`\b(if|select)\b`)
 
 	errUnknown = errors.New("the result is not known")
 )
@@ -63,8 +67,8 @@ func newQuery(c *dryrun.Call) query {
 		switch {
 		case len(rest) > 2 && (rest[0] == "--arg" || rest[0] == "--argjson"):
 			var value any = rest[2]
-			if rest[0] == "--argjson" {
-				_ = json.Unmarshal([]byte(rest[2]), &value) // a marker stays text
+			if decoded, _ := decodeJSON(rest[2]); rest[0] == "--argjson" && len(decoded) == 1 { // a marker stays text
+				value = decoded[0]
 			}
 			q.variables["$"+rest[1]], rest = value, rest[2:]
 		case !q.isYQ || rest[0] != "e" && rest[0] != "eval":
@@ -80,7 +84,8 @@ func newQuery(c *dryrun.Call) query {
 
 func (q query) run(ctx context.Context, program string, files []string) (string, error) {
 	parsed, err := gojq.Parse(yqVariable.ReplaceAllString(program, "env.$1"))
-	if err != nil || readsClock.MatchString(program) {
+	hasUnknown := fact.Marker.MatchString(fmt.Sprint(q.variables))
+	if err != nil || len(program) > maxQuery || notFollowed.MatchString(program) || hasUnknown && compares.MatchString(program) {
 		return "", errUnknown
 	}
 	names := slices.Sorted(maps.Keys(q.variables))
@@ -141,6 +146,7 @@ func (q query) inputs(text string) (inputs []any, err error) {
 
 func decodeJSON(text string) (values []any, _ error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber() // so that 1.10 is not 1.1
 	for {
 		var value any
 		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
@@ -152,7 +158,7 @@ func decodeJSON(text string) (values []any, _ error) {
 	}
 }
 
-// plain returns a node as gojq takes it. A number stays as it is written, so that 1.10 is not 1.1.
+// plain returns a node as gojq takes it.
 func plain(n node) any {
 	switch {
 	case n.Kind == yaml.MappingNode:
@@ -169,6 +175,8 @@ func plain(n node) any {
 		return items
 	case n.ShortTag() == "!!null":
 		return nil
+	case (n.ShortTag() == "!!int" || n.ShortTag() == "!!float") && json.Valid([]byte(n.Value)):
+		return json.Number(n.Value)
 	case n.ShortTag() == "!!bool":
 		return n.text() == "true"
 	}
@@ -182,7 +190,7 @@ func (q query) spell(result any) string {
 		return text
 	}
 	data, _ := gojq.Marshal(result) // it takes all that gojq gives
-	if asYAML {
+	if _, isNumber := result.(json.Number); asYAML && !isNumber {
 		data, _ = yaml.Marshal(result)
 	}
 	return strings.TrimSuffix(string(data), "\n")

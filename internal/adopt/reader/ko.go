@@ -50,15 +50,24 @@ var (
 	joinedFlags = regexp.MustCompile(`^-[BLPR]+[ft]?$`)
 )
 
-// readManifests returns the text of a file, or of those in a folder and in as many levels below it.
-func readManifests(disk *dryrun.Disk, name string, levels int) string {
-	file, _ := disk.Read(name)
-	for _, entry := range disk.List(name) {
-		if !entry.IsDir() || levels > 0 {
-			file.Text += readManifests(disk, path.Join(name, entry.Name()), levels-1)
+// maxManifests ends a walk through folders that link to each other.
+const maxManifests = 5_000
+
+// readManifests returns the text of a file, or of those in a folder and, if asked, below it.
+func readManifests(disk *dryrun.Disk, name string, recursive bool) string {
+	var text strings.Builder
+	names := []string{name}
+	for i := 0; i < len(names) && i < maxManifests; i++ {
+		file, _ := disk.Read(names[i])
+		text.WriteString(file.Text)
+		if i > 0 && !recursive {
+			continue
+		}
+		for _, entry := range disk.List(names[i]) {
+			names = append(names, path.Join(names[i], entry.Name()))
 		}
 	}
-	return file.Text
+	return text.String()
 }
 
 func ko(ctx context.Context, c *dryrun.Call) int {
@@ -84,11 +93,7 @@ func ko(ctx context.Context, c *dryrun.Call) int {
 		if fact.Marker.MatchString(manifests) {
 			c.Opaquef(c.At, "what ko is given on its input is not read")
 		}
-		levels := 0
-		if line.Has("R", "recursive") {
-			levels = maxNesting
-		}
-		manifests += readManifests(c.Disk, c.Abs(name), levels)
+		manifests += readManifests(c.Disk, c.Abs(name), line.Has("R", "recursive"))
 		for _, match := range koReference.FindAllStringSubmatch(manifests, -1) {
 			words = append(words, match[1])
 		}

@@ -37,6 +37,7 @@ func Tools() map[string]dryrun.Tool {
 // Read returns the release of the first source that publishes an image. Every CI
 // system is read, and what another source may add to that release is doubted.
 func Read(ctx context.Context, m *dryrun.Machine, folders []string) Release {
+	m.TagStarts = startedByTheTag(m)
 	findings, chosen := readSources(ctx, m, folders)
 	mayPromote := func(f finding) bool { return f.standing <= startedApart && f.unbuilt() != nil }
 	if slices.ContainsFunc(findings, mayPromote) { // it may give new tags to what the default branch has published

@@ -78,11 +78,17 @@ func followsTag(m *dryrun.Machine, run node) bool {
 	if !run.exists() || run.at("branches").exists() && !matchesFilter(run.at("branches"), m.Tag(), m.LastTag) {
 		return false
 	}
-	return slices.ContainsFunc(workflowFiles(m), func(name string) bool {
-		earlier := load(m, m.NewPlace(fact.Origin{}), name)
-		isAwaited := slices.Contains(run.at("workflows").texts(), earlier.at("name").text())
-		return isAwaited && !earlier.at("on", "workflow_run").exists() && eventFor(m, earlier, onTag) != ""
-	})
+	return slices.ContainsFunc(run.at("workflows").texts(), func(name string) bool { return slices.Contains(m.TagStarts, name) })
+}
+
+// startedByTheTag returns the names of the workflows that a release's tag starts by itself.
+func startedByTheTag(m *dryrun.Machine) (names []string) {
+	for _, file := range workflowFiles(m) {
+		if workflow := load(m, m.NewPlace(fact.Origin{}), file); eventFor(m, workflow, onTag) != "" {
+			names = append(names, workflow.at("name").text())
+		}
+	}
+	return names
 }
 
 func asksForVersion(workflow node) bool {

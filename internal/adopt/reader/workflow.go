@@ -43,7 +43,7 @@ func workflowFiles(m *dryrun.Machine) []string {
 }
 
 func readWorkflows(ctx context.Context, m *dryrun.Machine, wanted trigger) {
-	var unversioned []*fact.Image // those of the workflows that write no version
+	unversioned := map[*fact.Image]fact.Origin{} // those of the workflows that write no version; another may write one again
 	for _, name := range inOrderOfEvents(m, wanted) {
 		p := m.NewPlace(fact.Origin{File: name})
 		gaps, opaque, isAside := m.Gaps, m.Opaque, notForUsers.MatchString(path.Base(name)) && !releasing.MatchString(path.Base(name))
@@ -69,14 +69,16 @@ func readWorkflows(ctx context.Context, m *dryrun.Machine, wanted trigger) {
 			})
 		}
 		if !slices.ContainsFunc(m.Images[images:], mayHaveVersion) {
-			unversioned = append(unversioned, m.Images[images:]...)
+			for _, image := range m.Images[images:] {
+				unversioned[image] = image.At
+			}
 		}
 	}
 	makesRelease := func(image *fact.Image) bool {
 		return image.Pushed && (strings.Contains(image.Ref, fact.Version) || onlyVersion.MatchString(image.Ref))
 	}
 	if wanted == onBranch && slices.ContainsFunc(m.Images, makesRelease) { // then the others are for every commit
-		m.Images = slices.DeleteFunc(m.Images, func(image *fact.Image) bool { return slices.Contains(unversioned, image) })
+		m.Images = slices.DeleteFunc(m.Images, func(image *fact.Image) bool { return unversioned[image] == image.At })
 	}
 }
 
