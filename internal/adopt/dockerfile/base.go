@@ -41,7 +41,11 @@ func (c *converter) readBase() {
 		c.referToBase(lineage[0])
 	}
 	for _, s := range c.stages {
-		if (needed[s] || s == lineage[0]) && strings.Contains(s.image, fact.Version) {
+		switch {
+		case !needed[s] && s != lineage[0]:
+		case fact.Transient.MatchString(s.image):
+			c.doubtf(s.from, "base", "the base is built on %s, which only the old release makes; assumed that it is still made", s.image)
+		case strings.Contains(s.image, fact.Version):
 			c.doubtf(s.from, "base", "the base is built on %s, of the same release; assumed that this is published first", s.image)
 		}
 		if needed[s] && c.replaced[s] && slices.ContainsFunc(s.steps, func(s *step) bool { return compilesGo(s) && !c.dropped[s] }) {

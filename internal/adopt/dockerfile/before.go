@@ -42,12 +42,12 @@ func (c *converter) explainSource(p *fact.Program, s source) {
 		line := step.Line()
 		if editsSource.MatchString(line) && step.Dir == c.machine.Root || strings.HasPrefix(line, "go generate") &&
 			c.isChangedByGenerate(s) {
-			c.doubtAtf(step.At, "before", "`%s` changes the source; assumed that the programs do not need that", dryrun.Brief(line))
+			c.doubtAtf(step.At, "before", "`%s` changes the source; assumed that the programs do not need that", c.machine.Excerpt(line))
 		}
 	}
 	for _, step := range p.Rewrites {
 		c.doubtAtf(step.At, "binaries", "`%s` may change the program after it is compiled; assumed that it does not",
-			dryrun.Brief(strings.ReplaceAll(step.Line(), c.machine.Root+"/", "")))
+			c.machine.Excerpt(step.Line()))
 	}
 	s.absent = append(s.absent, c.uncommitted(s, steps)...)
 	if len(s.absent) == 0 {
@@ -124,7 +124,7 @@ func (c *converter) addBefore(steps []fact.Step, absent []string) (folders []str
 				command, folders = []string{"cp", "-R", rel(from) + "/.", rel(to)}, append(folders, to)
 			}
 		case tool == "npx" && strings.Contains(line, "build"):
-			c.doubtAtf(step.At, "before", "`%s` is not carried over; assumed that it makes no asset", dryrun.Brief(line))
+			c.doubtAtf(step.At, "before", "`%s` is not carried over; assumed that it makes no asset", c.machine.Excerpt(line))
 		case folderFlags[tool] != "":
 			dir, args := takeFolder(step)
 			if !c.machine.InRepository(dir) || !c.host.Exists(dir+"/package.json") || onlyChecks.MatchString(strings.Join(args, " ")) {

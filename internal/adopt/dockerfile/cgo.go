@@ -11,8 +11,9 @@ import (
 )
 
 var (
-	// bindsC matches the common packages that are bindings to C. Some compile without cgo, and fail only when they run.
-	bindsC = regexp.MustCompile(`mattn/go-sqlite3$|^gorm\.io/driver/sqlite$|/gopacket/pcap$|/sdjournal$|^libvirt\.org/go/libvirt$|` +
+	// bindsC matches the common packages that call C. Some compile without cgo, and fail only when they run.
+	bindsC = regexp.MustCompile(`^plugin$|mattn/go-sqlite3$|^gorm\.io/driver/sqlite$|/gopacket/pcap$|/sdjournal$|` +
+		`^libvirt\.org/go/libvirt$|` +
 		`/(confluent-kafka-go|go-nvml|go-dcgm|go-ceph|libbpfgo|libseccomp-golang|go-duckdb|duckdb-go|pg_query_go|godror|git2go|pkcs11|` +
 		`govips|bimg|go-fitz|gozstd|zmq4|grocksdb|wasmtime-go|go-tree-sitter|go-sqlcipher|v8go)(/|$)`)
 	installsC    = regexp.MustCompile(`gcc|g\+\+|clang|build-base|alpine-sdk`)

@@ -5,6 +5,7 @@ package dockerfile
 import (
 	"context"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -159,6 +160,9 @@ func describesImage(s *step) bool {
 	return slices.Contains(names, strings.ToLower(s.Name()))
 }
 
+// takesNames matches the commands that do not read the files which their words might name.
+var takesNames = regexp.MustCompile(`(^|/)(ln|add(user|group)|(user|group)(add|mod))$`)
+
 func (c *converter) explainRun(s *step) {
 	for _, command := range s.commands {
 		if compiles(command) && len(c.machine.Mains) > 0 && !strings.Contains(command.Args[len(command.Args)-1], "@") {
@@ -167,7 +171,8 @@ func (c *converter) explainRun(s *step) {
 		for _, b := range c.file.Binaries {
 			isIt := func(word string) bool { return command.Abs(word) == b.Path.Value }
 			switch {
-			case !slices.ContainsFunc(command.Args, isIt) && command.Args[0] != path.Base(b.Path.Value) || command.Is("ln"):
+			case !slices.ContainsFunc(command.Args, isIt) && command.Args[0] != path.Base(b.Path.Value):
+			case takesNames.MatchString(command.Args[0]):
 			case command.Is("chmod") || command.Is("chown") || command.Is("setcap") && b.Capabilities != nil:
 				s.standIns = append(s.standIns, b.Path.Value)
 			default:

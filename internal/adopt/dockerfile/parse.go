@@ -166,6 +166,7 @@ func (s *stage) start(global *scope) {
 		s.scope, s.dir = s.parent.scope.clone(), s.parent.dir
 	case goBase.MatchString(s.image):
 		s.dir, s.scope.variables["GOPATH"] = "/go", variable{value: "/go", isEnv: true}
+		s.scope.variables["PATH"] = variable{value: "/go/bin:/usr/local/go/bin:" + check.DefaultPath, isEnv: true}
 	case plainBase.MatchString(s.image):
 		s.dir, s.scope.variables["PATH"] = "/", variable{value: check.DefaultPath, isEnv: true}
 	}

@@ -17,7 +17,7 @@ type source struct {
 	packages   []string // their folders
 	embedded   []string // patterns
 	absent     []string // packages and embedded files that the commit lacks
-	needsCgo   bool     // a package does not work without it
+	needsCgo   bool     // a package calls C
 	usesOthers bool     // a package imports one of another module
 }
 
@@ -42,9 +42,7 @@ func (c *converter) readSource(ctx context.Context, p *fact.Program) (s source) 
 			s.usesOthers = s.usesOthers || !isOwn && strings.Contains(imported, ".")
 			s.needsCgo = s.needsCgo || bindsC.MatchString(imported)
 		}
-		if len(pkg.CgoFiles) > 0 && !slices.Contains(pkg.AllTags, "cgo") { // with that tag, it has files for both cases
-			s.needsCgo = true
-		}
+		s.needsCgo = s.needsCgo || len(pkg.CgoFiles) > 0
 		for _, pattern := range pkg.EmbedPatterns {
 			s.embedded = append(s.embedded, path.Join(dir, strings.TrimPrefix(pattern, "all:")))
 		}

@@ -185,7 +185,7 @@ func (c *Call) tr() int {
 	from, to := characterSets.Replace(sets[0]), characterSets.Replace(sets[1])
 	input := c.input()
 	if flags.Has("s") && !flags.Has("c") && to == "" && len(from) == 1 {
-		c.output.Write(slices.CompactFunc([]byte(input), func(a, b byte) bool { return a == b && a == from[0] }))
+		c.output.Write(slices.CompactFunc([]byte(input), func(a, b byte) bool { return a == from[0] && b == from[0] }))
 		return 0
 	}
 	if flags.Has("s") || to == "" && !flags.Has("d") || otherSet.MatchString(from) {

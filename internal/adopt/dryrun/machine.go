@@ -111,9 +111,11 @@ func (c Command) Is(words ...string) bool {
 	return len(c.Args) >= len(words) && path.Base(c.Args[0]) == words[0] && slices.Equal(c.Args[1:len(words)], words[1:])
 }
 
-// String returns the start of the command, with the project's paths from its root.
-func (c Command) String() string {
-	return Brief(strings.ReplaceAll(strings.Join(c.Args, " "), c.Disk.machine.Root+"/", ""))
+func (c Command) String() string { return c.Disk.machine.Excerpt(strings.Join(c.Args, " ")) }
+
+// Excerpt returns the start of a command line, with the project's paths from its root.
+func (m *Machine) Excerpt(line string) string {
+	return Brief(strings.NewReplacer(m.Root+"/", "", m.Root, ".").Replace(line))
 }
 
 // Brief returns the start of text, on one line.

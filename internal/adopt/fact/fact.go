@@ -145,6 +145,10 @@ type Image struct {
 	At          Origin
 }
 
+// Transient matches the references of images that are kept only for a test, or on one machine.
+var Transient = regexp.MustCompile(`^(localhost[:/]|127\.0\.0\.1|ttl\.sh/|k[io]n?d?\.local/|kind-registry|` +
+	`(oci|ocidir|dir|\w+-(archive|daemon|storage)):)`)
+
 // A Login is one to a registry.
 type Login struct {
 	Host string

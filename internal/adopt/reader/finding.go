@@ -78,9 +78,8 @@ func (f finding) idleLogins() (logins []fact.Login) {
 	return logins
 }
 
-// notAProduct matches the places that hold images only for a test or on this machine, an operator's metadata, and charts.
-var notAProduct = regexp.MustCompile(`^(localhost[:/]|127\.0\.0\.1|ttl\.sh/|k[io]n?d?\.local/|kind-registry|` +
-	`(oci|ocidir|dir|\w+-(archive|daemon|storage)):)|[-/](bundle|catalog|index):|/charts/`)
+// notAProduct matches the places that hold images only for a while, an operator's metadata, and charts.
+var notAProduct = regexp.MustCompile(fact.Transient.String() + `|[-/](bundle|catalog|index):|/charts/`)
 
 // published returns the images that are pushed. Outside CI, where pushing may be
 // left to a person, those that are only built stand in for them.
