@@ -47,7 +47,7 @@ func (p *project) writeImages(ctx context.Context, found survey) error {
 	if err != nil {
 		return err
 	}
-	release.Doubts = append(release.Doubts, p.doubtByHand(ctx, m, release, recipes)...)
+	release.Doubts = append(release.Doubts, p.doubtOthers(ctx, m, release, recipes)...)
 	release.Doubts = append(release.Doubts, doubtOutsideCI(release, named)...)
 	p.accountFor(found, recipes, release)
 	git := func(args ...string) []string { return p.git(ctx, args...) }
@@ -102,9 +102,9 @@ func (p *project) findRecipes(ctx context.Context, m *dryrun.Machine, release re
 	return recipes, nil
 }
 
-// doubtByHand doubts each further image of the project's programs that only a person's workflow publishes.
-func (p *project) doubtByHand(ctx context.Context, m *dryrun.Machine, release reader.Release, ours []*recipe) (doubts []fact.Doubt) {
-	for _, r := range recipesOf(release.ByHand) {
+// doubtOthers doubts each further image of the project's programs that is published apart from the release.
+func (p *project) doubtOthers(ctx context.Context, m *dryrun.Machine, release reader.Release, ours []*recipe) (doubts []fact.Doubt) {
+	for _, r := range recipesOf(release.Others) {
 		b := r.builds[0]
 		isCopy := func(other *recipe) bool {
 			return other.builds[0].Dockerfile == b.Dockerfile && other.builds[0].Target == b.Target
@@ -114,7 +114,7 @@ func (p *project) doubtByHand(ctx context.Context, m *dryrun.Machine, release re
 		}
 		if err := p.convert(ctx, m, release, r); err != nil || r.hasPrograms() {
 			doubts = append(doubts, fact.Doubtf(r.refs[0].At, "release",
-				"a workflow that a person starts also publishes %s; assumed that it is no part of a release", r.refs[0].Ref))
+				"another workflow also publishes %s; assumed that it is no part of a release", r.refs[0].Ref))
 		}
 	}
 	return doubts

@@ -78,8 +78,9 @@ func (f finding) idleLogins() (logins []fact.Login) {
 	return logins
 }
 
-// notAProduct matches the places that hold images only for a while, an operator's metadata, and charts.
-var notAProduct = regexp.MustCompile(fact.Transient.String() + `|[-/](bundle|catalog|index):|/charts/`)
+// notAProduct matches the places that hold images only for a while, an operator's metadata, charts, and the image of one run of tests.
+var notAProduct = regexp.MustCompile(fact.Transient.String() + `|[-/](bundle|catalog|index):|/charts/|` +
+	`[-/](test|e2e)(-build|-image)?:.*` + fact.Marker.String())
 
 // published returns the images that are pushed. Outside CI, where pushing may be
 // left to a person, those that are only built stand in for them.

@@ -86,11 +86,27 @@ func readMakefiles(ctx context.Context, m *dryrun.Machine, folders []string) {
 				otherRule.MatchString(name)
 		})
 		slices.SortStableFunc(chosen, func(a, b string) int { return cmp.Compare(stage(a), stage(b)) })
-		for _, rule := range chosen[:min(len(chosen), maxRules)] {
-			m.Exec(ctx, p, "make", rule)
-		}
+		runRules(ctx, m, p, chosen[:min(len(chosen), maxRules)])
 		if i == 0 && len(m.Images) > 0 {
 			return
+		}
+	}
+}
+
+// runRules runs each rule, and doubts a reference that two of them push from different Dockerfiles.
+func runRules(ctx context.Context, m *dryrun.Machine, p dryrun.Place, names []string) {
+	pushed := map[string]*fact.Build{}
+	for _, rule := range names {
+		m.Exec(ctx, p, "make", rule)
+		for _, image := range m.Images {
+			if !image.Pushed || len(image.Builds) == 0 {
+				continue
+			}
+			b, earlier := image.Builds[0], pushed[image.Ref]
+			if earlier != nil && earlier.Dockerfile.Name != b.Dockerfile.Name {
+				m.Gapf(earlier.At, "two rules push %s, built in different ways; assumed that of %s", dryrun.Brief(image.Ref), b.At)
+			}
+			pushed[image.Ref] = b
 		}
 	}
 }

@@ -20,7 +20,7 @@ type Release struct {
 	Programs   []*fact.Program // what the CI jobs of a release compile, whichever of them publishes
 	Logins     []fact.Login    // to registries that nothing is seen to be pushed to
 	Besides    []*fact.Image   // what the default branch's jobs publish, and a release does not
-	ByHand     []*fact.Image   // those of other names that a workflow publishes when a person starts it
+	Others     []*fact.Image   // those of other names that a person's workflow publishes, or a branch's under a version
 	InCI       bool            // a CI system's file says so; otherwise it is what a person could run
 	StatesArch bool            // a build is told its platform
 	Described  bool            // the version is that of git describe
@@ -135,8 +135,8 @@ func (r *Release) compare(other finding, ours standing) {
 		case isOutdone || other.standing == startedByTag || other.standing == startedApart && isAnother:
 			r.Doubts = append(r.Doubts, fact.Doubtf(image.At, "registry", "another release also publishes %s; left out", image.Ref))
 			return
-		case other.standing != startedOften && !slices.ContainsFunc(r.Images, sharesName):
-			r.ByHand = append(r.ByHand, image)
+		case (other.standing != startedOften || other.writesVersion()) && !slices.ContainsFunc(r.Images, sharesName):
+			r.Others = append(r.Others, image)
 		default:
 			r.Besides = append(r.Besides, image)
 		}

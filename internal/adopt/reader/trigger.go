@@ -17,7 +17,7 @@ const (
 	onTag      trigger = iota // a release's tag is pushed, or the release is published
 	onOtherTag                // a tag of another form is pushed
 	onRequest                 // a person, or another workflow, starts one that is named for releasing
-	onBranch                  // the default branch is pushed
+	onBranch                  // the default branch is pushed, or merged into
 	onDemand                  // a person starts one that is named for images
 )
 
@@ -42,6 +42,8 @@ func eventFor(m *dryrun.Machine, workflow node, t trigger) string {
 		return "workflow_run"
 	case t == onBranch && has("push") && (matchesFilter(branches, m.Branch, "main", "master") || branches.texts() == nil && noTagFilter):
 		return "push"
+	case t == onBranch && !releasing.MatchString(path.Base(workflow.file)):
+		return mergeEvent(on)
 	case t == onDemand && has("workflow_dispatch") && publishing.MatchString(title) && !releasing.MatchString(title) && !has("push"):
 		return "workflow_dispatch"
 	case t != onRequest || eventFor(m, workflow, onTag) != "":
@@ -54,10 +56,20 @@ func eventFor(m *dryrun.Machine, workflow node, t trigger) string {
 		return "push"
 	case has("pull_request_target") && releasing.MatchString(path.Base(workflow.file)): // a release is merged
 		return "pull_request_target"
-	case slices.Contains(on.at("pull_request", "types").texts(), "closed") && releasing.MatchString(path.Base(workflow.file)):
-		return "pull_request"
+	case mergeEvent(on) != "" && releasing.MatchString(path.Base(workflow.file)):
+		return mergeEvent(on)
 	case has("workflow_dispatch") && releasing.MatchString(title):
 		return "workflow_dispatch"
+	}
+	return ""
+}
+
+// mergeEvent returns the event by which the merging of a pull request starts a workflow, or "".
+func mergeEvent(on node) string {
+	for _, event := range []string{"pull_request", "pull_request_target"} {
+		if slices.Contains(on.at(event, "types").texts(), "closed") {
+			return event
+		}
 	}
 	return ""
 }
