@@ -13,6 +13,8 @@ import (
 const toolFlags = "platforms platform template target tags tag t manifest m ref username password src-creds dest-creds " +
 	"authfile src-authfile dest-authfile retry-times jobs j format digestfile override-arch override-os multi-arch additional-tag"
 
+const unreadIndex = "`%s` is not read; assumed that its index joins the images that were built"
+
 // registryTool answers the programs that build, copy and join images with no daemon.
 func (c *Call) registryTool(name string) int {
 	flags := ParseFlags(c.Args[1:], toolFlags)
@@ -32,6 +34,8 @@ func (c *Call) registryTool(name string) int {
 		for _, tag := range Split(flags.Last("tags")) {
 			c.Join(repository+":"+tag, parts, true)
 		}
+	case slices.Contains(words, "from-spec"):
+		c.Gapf(c.At, unreadIndex, c)
 	case len(words) >= 3 && named("copy cp push")(words[len(words)-3]):
 		c.copyImage(words[len(words)-2], words[len(words)-1], true)
 	case len(words) == 4 && words[1] == "import":
@@ -47,8 +51,8 @@ func (c *Call) registryTool(name string) int {
 		return c.Println(ref + "@sha256:" + c.Unknown())
 	case slices.ContainsFunc(words, named("sync copy cp append mutate")):
 		c.Opaquef(c.At, "`%s` is not read", c)
-	case slices.Contains(words, "from-spec") || slices.Contains(words, "index"):
-		c.Gapf(c.At, "`%s` is not read; assumed that its index joins the images that were built", c)
+	case slices.Contains(words, "index"):
+		c.Gapf(c.At, unreadIndex, c)
 	case len(words) > 1 && named("inspect manifest digest")(words[0]) && !c.captured && c.source(words[len(words)-1]) == nil:
 		return 1 // it is not published yet
 	default:

@@ -57,6 +57,7 @@ func (m *Machine) Publish(image fact.Image) {
 
 // source returns the image that a copy starts from: one of this release, or one that the commit already has.
 func (m *Machine) source(ref string) *fact.Image {
+	ref = strings.TrimPrefix(strings.TrimPrefix(ref, "containers-storage:"), "docker-daemon:")
 	if i := slices.IndexFunc(m.Earlier, func(image *fact.Image) bool { return image.Ref == FullRef(ref) }); i >= 0 {
 		return cmp.Or(m.image(ref), m.Earlier[i])
 	}

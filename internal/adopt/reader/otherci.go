@@ -192,26 +192,3 @@ func matchesRef(filter node, name string) bool {
 		return matches
 	})
 }
-
-func (p *pipeline) travis(ctx context.Context) {
-	p.load()
-	if only := p.file.at("branches", "only"); only.exists() && !matchesRef(only, cmp.Or(p.tag, p.Branch)) {
-		return
-	}
-	for _, job := range append([]node{{}}, p.file.at("jobs").or(p.file.at("matrix")).at("include").items()...) {
-		setting := func(key string) node { return job.at(key).or(p.file.at(key)) }
-		if strings.Contains(job.at("if").text(), "tag IS present") && p.tag == "" {
-			continue
-		}
-		place := p.withVariables(ctx, p.place, p.file.at("env", "global").or(p.file.at("env")))
-		place = p.withVariables(ctx, place, job.at("env"))
-		lists := []node{setting("before_install"), setting("install"), setting("before_script"), setting("script"),
-			setting("after_success")}
-		for _, deploy := range setting("deploy").items() {
-			if (deploy.at("on", "tags").text() == "true") == (p.tag != "") || deploy.at("on", "all_branches").exists() {
-				lists = append(lists, setting("before_deploy"), deploy.at("script"), setting("after_deploy"))
-			}
-		}
-		p.runLines(ctx, place, append(lists, setting("after_script"))...)
-	}
-}
