@@ -95,15 +95,20 @@ func testProject(t *testing.T, name string) {
 		t.Errorf("%s (-want +got):\n%s", name, diff)
 	}
 
+	if _, onWindows, err := describeImages(t.TempDir(), savedOnWindows(files)); onWindows != got {
+		t.Errorf("%s, with CRLF and a byte-order mark: %v\n%s", name, err, cmp.Diff(got, onWindows))
+	}
+}
+
+// savedOnWindows returns files with CRLF, a byte-order mark, and no end to their last line.
+func savedOnWindows(files []txtar.File) []txtar.File {
 	saved := slices.Clone(files)
 	for i, file := range saved {
 		if !strings.HasSuffix(file.Name, "go.mod") && path.Ext(file.Name) != ".go" && path.Base(file.Name) != "image.yaml" {
 			saved[i].Data = []byte("\uFEFF" + strings.ReplaceAll(strings.TrimSuffix(string(file.Data), "\n"), "\n", "\r\n"))
 		}
 	}
-	if _, onWindows, err := describeImages(t.TempDir(), saved); onWindows != got {
-		t.Errorf("%s, with CRLF and a byte-order mark: %v\n%s", name, err, cmp.Diff(got, onWindows))
-	}
+	return saved
 }
 
 func TestBadDockerfiles(t *testing.T) {

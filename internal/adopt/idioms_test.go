@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/multimage-build/multimage/internal/test/harness"
@@ -69,13 +70,10 @@ func testIdiom(t *testing.T, files map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		archive = append(archive, txtar.File{Name: name, Data: []byte(files[name])})
 	}
-	p := newProject(t.TempDir(), archive)
-	if files["tags"] != "" {
-		addTags(t, p.root, strings.Fields(files["tags"]))
-	}
-	got, err := describe(p)
-	if err != nil {
-		t.Fatal(err)
+	tags := strings.Fields(files["tags"])
+	got := describeTagged(t, archive, tags)
+	if diff := cmp.Diff(got, describeTagged(t, savedOnWindows(archive), tags)); diff != "" {
+		t.Errorf("with CRLF and a byte-order mark:\n%s", diff)
 	}
 	want := files["want"]
 	if want == "" {
@@ -90,6 +88,18 @@ func testIdiom(t *testing.T, files map[string]string) {
 			t.Errorf("want %s in\n%s", line, got)
 		}
 	}
+}
+
+func describeTagged(t *testing.T, files []txtar.File, tags []string) string {
+	p := newProject(t.TempDir(), files)
+	if len(tags) > 0 {
+		addTags(t, p.root, tags)
+	}
+	got, err := describe(p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return got
 }
 
 func workflowOf(steps string) string {
