@@ -3,6 +3,8 @@ package dryrun
 import (
 	"slices"
 	"strings"
+
+	"github.com/multimage-build/multimage/internal/config"
 )
 
 // Flags is a command line, split into its flags and its other words.
@@ -103,6 +105,9 @@ func (f Flags) Has(names ...string) bool {
 }
 
 // Split returns the items of lists that have commas, spaces or line ends between them. With none, it returns nil.
-func Split(lists ...string) []string {
-	return slices.Collect(strings.FieldsSeq(strings.ReplaceAll(strings.Join(lists, " "), ",", " ")))
+func Split(lists ...string) (items []string) {
+	for _, list := range lists {
+		items = append(items, config.Words(list)...)
+	}
+	return items
 }
