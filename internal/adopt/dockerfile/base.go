@@ -43,7 +43,7 @@ func (c *converter) readBase() {
 	for _, s := range c.stages {
 		switch {
 		case !needed[s] && s != lineage[0]:
-		case fact.Transient.MatchString(s.image):
+		case c.project.InCI && fact.Transient.MatchString(s.image): // a person's own registry may last
 			c.doubtf(s.from, "base", "the base is built on %s, which only the old release makes; assumed that it is still made", s.image)
 		case strings.Contains(s.image, fact.Version):
 			c.doubtf(s.from, "base", "the base is built on %s, of the same release; assumed that this is published first", s.image)

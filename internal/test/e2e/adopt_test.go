@@ -72,11 +72,20 @@ func (a adoption) releaseAsBefore(variables ...string) {
 	a.Run("make", append(variables, "execute-release", "TAG=v1", "REGISTRY="+a.host+"/old", build, "PUSH=buildah push -q --tls-verify=false")...).OK()
 }
 
-// adopt runs init and puts compat.mk in the Makefile's place.
-func (a adoption) adopt() harness.Result {
+// noPlatform is the item for a Makefile that builds for whichever machine runs it.
+const noPlatform = "arch: no CI system releases this"
+
+// adopt runs init, wants no item but those given, settles them, and puts compat.mk in the Makefile's place.
+func (a adoption) adopt(items ...string) harness.Result {
 	a.t.Helper()
-	result := a.Multimage("init", "-from", harness.Root()).OK()
-	result.Omits("to review")
+	result := a.Multimage("init", "-from", harness.Root()).OK().Says(items...)
+	for line := range strings.Lines(result.Stderr) {
+		isIt := func(item string) bool { return strings.Contains(line, item) }
+		if strings.Contains(line, "to review") && !slices.ContainsFunc(items, isIt) {
+			a.t.Errorf("init leaves an item: %s", line)
+		}
+	}
+	a.Run("sh", "-c", "sed -i '/^review:/,$d' images/*/image.yaml").OK()
 	if changed := a.Run("git", "diff", "--name-only").OK().Stdout; changed != "" {
 		a.t.Errorf("init changed %s", changed)
 	}
@@ -151,7 +160,7 @@ func TestAdoptMachineController(t *testing.T) {
 	t.Parallel()
 	a := newAdoption(t, "controller")
 	a.releaseAsBefore("VERSION=1.2.3")
-	a.adopt().Says("wrote images/machine-controller/base.Dockerfile", "Dockerfile:19: HEALTHCHECK")
+	a.adopt(noPlatform).Says("wrote images/machine-controller/base.Dockerfile", "Dockerfile:19: HEALTHCHECK")
 	a.release("VERSION=1.2.3", "ALL_ARCH="+runtime.GOARCH, "MAGE=multimage")
 	image := a.compare("machine-controller-"+runtime.GOARCH, "/usr/local/bin/machine-controller", "/usr/local/bin/webhook")
 	emulate(t, a.Project, image, runtime.GOARCH, "/usr/local/bin/webhook").OK().Says("webhook 1.2.3")
@@ -164,7 +173,7 @@ func TestAdoptKind(t *testing.T) {
 	t.Parallel()
 	a := newAdoption(t, "kind")
 	a.releaseAsBefore()
-	a.adopt().Says("wrote images/base/image.yaml", "wrote images/kindnetd/image.yaml", "in place of go-licenses")
+	a.adopt(noPlatform).Says("wrote images/base/image.yaml", "wrote images/kindnetd/image.yaml", "in place of go-licenses")
 	a.Write("images/kind/image.yaml", "arch: []\nbinaries: [.]\ndist: [linux/amd64, darwin/arm64, windows/amd64]\n")
 	a.Commit()
 	a.release("ALL_ARCH="+runtime.GOARCH, "MAGE=multimage")
