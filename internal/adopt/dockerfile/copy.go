@@ -67,7 +67,8 @@ func (c *converter) readCopy(ctx context.Context, s *step, cp *instructions.Copy
 		}
 		matches := disk.Glob(pattern)
 		if disk == c.host && len(matches) > 1 {
-			matches = slices.DeleteFunc(matches, c.isLeftOutOfContext)
+			patterns := c.dockerignore()
+			matches = slices.DeleteFunc(matches, func(name string) bool { return c.isLeftOutOfContext(name, patterns) })
 		}
 		others := slices.DeleteFunc(slices.Clone(matches), func(name string) bool { return c.takePrograms(s, cp, disk, name) })
 		if len(others) == 0 && len(matches) > 0 {

@@ -84,10 +84,9 @@ func (c *converter) dockerignore() []string {
 	return patterns
 }
 
-// isLeftOutOfContext reports whether a file of the commit is kept from the engine.
-func (c *converter) isLeftOutOfContext(name string) bool {
+// isLeftOutOfContext reports whether the patterns of .dockerignore keep a file of the commit from the engine.
+func (c *converter) isLeftOutOfContext(name string, patterns []string) bool {
 	inContext, _ := dryrun.Below(c.build.Context, name)
-	patterns := c.dockerignore()
 	ignored, _ := patternmatcher.MatchesOrParentMatches(inContext, patterns)
 	_, made := c.host.Files[name]
 	return path.Base(name) == ".dockerignore" || ignored && (!made || c.host.IsDir(name)) && !hasException(patterns, inContext)

@@ -46,6 +46,9 @@ var (
 func (c *converter) uncommitted(s source, steps []fact.Step) (names []string) {
 	makesNothing := func(step fact.Step) bool { return step.Args[0] != "cp" && isHarmless(dryrun.Command{Args: step.Args}) }
 	steps = slices.DeleteFunc(slices.Clone(steps), makesNothing)
+	if len(steps) == 0 {
+		return nil
+	}
 	mayGenerate := slices.ContainsFunc(steps, func(step fact.Step) bool { return generates.MatchString(step.Line()) })
 	seen := map[string]bool{}
 	for _, dir := range s.packages {
@@ -53,7 +56,7 @@ func (c *converter) uncommitted(s source, steps []fact.Step) (names []string) {
 			isNamed := ofGenerator.MatchString(path.Base(rule.pattern))
 			isGo := path.Ext(rule.pattern) == ".go" && path.Base(rule.pattern) != ".go" && !strings.HasSuffix(rule.pattern, "_test.go")
 			switch {
-			case len(steps) == 0 || c.isCommitted(rule.pattern):
+			case c.isCommitted(rule.pattern):
 			case rule.anchored && s.embeds(rule.pattern),
 				rule.anchored && isGo && (isNamed || mayGenerate) && slices.Contains(s.packages, path.Dir(rule.pattern)):
 				names = append(names, rule.pattern)

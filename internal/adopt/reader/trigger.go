@@ -74,15 +74,26 @@ func mergeEvent(on node) string {
 	return ""
 }
 
-// inOrderOfEvents returns the workflows' files, with those that wait for the release, or for another workflow, last.
-func inOrderOfEvents(m *dryrun.Machine, t trigger) []string {
-	names, ranks, gaps := workflowFiles(m), map[string]int{}, m.Gaps
-	for _, name := range names {
-		ranks[name] = slices.Index([]string{"release", "workflow_run"}, eventFor(m, load(m, m.NewPlace(fact.Origin{}), name), t))
+// A workflowFile is one that has been read for a trigger.
+type workflowFile struct {
+	name     string
+	workflow node
+	event    string       // by which the trigger starts it, or ""
+	gaps     []fact.Doubt // what could not be read of it
+}
+
+// inOrderOfEvents reads the workflows' files. Those that wait for the release, or for another workflow, come last.
+func inOrderOfEvents(m *dryrun.Machine, t trigger) (files []workflowFile) {
+	earlier := m.Gaps
+	for _, name := range workflowFiles(m) {
+		m.Gaps = nil
+		workflow := load(m, m.NewPlace(fact.Origin{File: name}), name)
+		files = append(files, workflowFile{name: name, workflow: workflow, event: eventFor(m, workflow, t), gaps: m.Gaps})
 	}
-	m.Gaps = gaps // each is read again
-	slices.SortStableFunc(names, func(a, b string) int { return ranks[a] - ranks[b] })
-	return names
+	m.Gaps = earlier
+	rank := func(file workflowFile) int { return slices.Index([]string{"release", "workflow_run"}, file.event) }
+	slices.SortStableFunc(files, func(a, b workflowFile) int { return rank(a) - rank(b) })
+	return files
 }
 
 // followsTag reports whether a workflow_run waits for a workflow that a release's tag starts.

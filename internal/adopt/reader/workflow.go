@@ -44,16 +44,16 @@ func workflowFiles(m *dryrun.Machine) []string {
 
 func readWorkflows(ctx context.Context, m *dryrun.Machine, wanted trigger) {
 	unversioned := map[*fact.Image]fact.Origin{} // those of the workflows that write no version; another may write one again
-	for _, name := range inOrderOfEvents(m, wanted) {
-		p := m.NewPlace(fact.Origin{File: name})
+	for _, file := range inOrderOfEvents(m, wanted) {
+		name, workflow := file.name, file.workflow
 		gaps, opaque, isAside := m.Gaps, m.Opaque, notForUsers.MatchString(path.Base(name)) && !releasing.MatchString(path.Base(name))
-		workflow := load(m, p, name)
-		if isAside {
-			m.Gaps = gaps
+		if !isAside {
+			m.Gaps = append(m.Gaps, file.gaps...)
 		}
-		if eventFor(m, workflow, wanted) == "" || isAside && wanted != onTag {
+		if file.event == "" || isAside && wanted != onTag {
 			continue
 		}
+		p := m.NewPlace(fact.Origin{File: name})
 		p.Dir = m.Top
 		images, logins := len(m.Images), len(m.Logins)
 		for _, e := range eventsOf(m, workflow, wanted) {
