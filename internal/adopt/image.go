@@ -63,12 +63,8 @@ func (p *project) writeImages(ctx context.Context, found survey) error {
 	}
 	var defaults config.File
 	if len(recipes)+len(found.described) == 0 { // each main package will be an image
-		for _, doubt := range slices.Concat(release.Doubts, missedImage(m, named()), unusedSettings(ctx, m)) {
-			item := config.Text{Value: console.Clean((&description{version: fact.Version}).readable(doubt.String()))}
-			if !slices.Contains(defaults.Review, item) {
-				defaults.Review = append(defaults.Review, item)
-			}
-		}
+		d := &description{version: fact.Version}
+		defaults.Review = d.items(slices.Concat(release.Doubts, missedImage(m, named()), unusedSettings(ctx, m)))
 	}
 	if flags := reader.TestFlags(ctx, m); flags != nil {
 		defaults.Test.Flags = dockerfile.Texts(flags)
@@ -191,12 +187,9 @@ func (p *project) writeImage(d *description) error {
 
 	name := path.Join("images", d.folder, "image.yaml")
 	var review config.File
-	for _, doubt := range d.doubts {
-		item := config.Text{Value: console.Clean(d.readable(doubt.String()))}
-		if !slices.Contains(review.Review, item) {
-			review.Review = append(review.Review, item)
-			p.Review = append(p.Review, name+": "+item.Value)
-		}
+	review.Review = d.items(d.doubts)
+	for _, item := range review.Review {
+		p.Review = append(p.Review, name+": "+item.Value)
 	}
 	for _, note := range d.notes {
 		p.notef("%s: %s", note.At, d.readable(note.Text))
@@ -206,6 +199,16 @@ func (p *project) writeImage(d *description) error {
 	}
 	head := "# " + strings.Join(strings.Fields(console.Clean(madeFrom+strings.Join(d.files(), " "))), " ") + "\n"
 	return p.write(name, []byte(head+format(document)+format(encode(reflect.ValueOf(review)))))
+}
+
+// items returns doubts as review holds them, each once.
+func (d *description) items(doubts []fact.Doubt) (items []config.Text) {
+	for _, doubt := range doubts {
+		if item := (config.Text{Value: console.Clean(d.readable(doubt.String()))}); !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+	return items
 }
 
 // readable takes the markers out of a message.

@@ -154,7 +154,7 @@ func (d *description) isStaged() bool {
 func (d *description) hasVersionedVariant() bool {
 	repository, _ := dryrun.SplitRef(d.refs[0].Ref)
 	return slices.ContainsFunc(d.release.Images, func(image *fact.Image) bool {
-		return strings.HasPrefix(image.Ref, repository+":") && tagRank(image.Ref) == 0
+		return image.IsIn(repository) && tagRank(image.Ref) == 0
 	})
 }
 

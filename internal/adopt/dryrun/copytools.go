@@ -82,7 +82,7 @@ func (c *Call) gcloud(ctx context.Context) int {
 // namesNewTag reports whether a word is a tag that nothing has written, in a repository that the release pushes to.
 func (m *Machine) namesNewTag(word string) bool {
 	repository, tag := SplitRef(FullRef(word))
-	isSibling := func(image *fact.Image) bool { return image.Pushed && strings.HasPrefix(image.Ref, repository+":") }
+	isSibling := func(image *fact.Image) bool { return image.Pushed && image.IsIn(repository) }
 	return strings.HasSuffix(word, ":"+tag) && !fact.Marker.MatchString(tag) && m.image(word) == nil &&
 		slices.ContainsFunc(m.Images, isSibling)
 }

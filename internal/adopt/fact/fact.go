@@ -145,6 +145,9 @@ type Image struct {
 	At          Origin
 }
 
+// IsIn reports whether the reference is a tag of a repository.
+func (i *Image) IsIn(repository string) bool { return strings.HasPrefix(i.Ref, repository+":") }
+
 // Transient matches the references of images that are kept only for a test, or on one machine.
 var Transient = regexp.MustCompile(`^(localhost[:/]|127\.0\.0\.1|ttl\.sh/|k[io]n?d?\.local/|kind-registry|` +
 	`(oci|ocidir|dir|\w+-(archive|daemon|storage)):)`)

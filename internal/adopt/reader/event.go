@@ -106,8 +106,7 @@ func (j *job) start(e event, declared node) {
 	j.place.Env = j.place.Env.With("CI=true", "GITHUB_OUTPUT=/github/output", "GITHUB_ENV=/github/env")
 	inputs := j.inputs(declared, value{})
 	payload := j.payload(e, facts).with("inputs", inputs)
-	github := object(facts).with("event", payload)
-	github.open = true
+	github := partial(facts).with("event", payload)
 	j.contexts = object(nil).with("github", github).with("inputs", inputs)
 	j.contexts = j.contexts.with("secrets", value{open: true}).with("vars", value{open: true})
 	j.setRunner("X64")

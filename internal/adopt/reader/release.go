@@ -124,7 +124,7 @@ func (r *Release) compare(other finding, ours standing) {
 	isOutdone := r.isOutdoneBy(other, ours)
 	for _, image := range other.published {
 		repository, _ := dryrun.SplitRef(image.Ref)
-		sharesRepository := func(ours *fact.Image) bool { return strings.HasPrefix(ours.Ref, repository+":") }
+		sharesRepository := func(ours *fact.Image) bool { return ours.IsIn(repository) }
 		sharesName := func(ours *fact.Image) bool { return strings.Contains(ours.Ref, "/"+path.Base(repository)+":") }
 		isAlike := func(ours *fact.Image) bool {
 			return sharesName(ours) || ours.Builds[0].Dockerfile == image.Builds[0].Dockerfile
@@ -152,7 +152,7 @@ func (r *Release) isOutdoneBy(other finding, ours standing) bool {
 	for _, image := range other.published {
 		repository, _ := dryrun.SplitRef(image.Ref)
 		isLesser := func(own *fact.Image) bool {
-			return strings.HasPrefix(own.Ref, repository+":") && onlyVersion.MatchString(own.Ref) &&
+			return own.IsIn(repository) && onlyVersion.MatchString(own.Ref) &&
 				(ours != startedByTag || len(own.Builds) < len(image.Builds))
 		}
 		if onlyVersion.MatchString(image.Ref) && slices.ContainsFunc(r.Images, isLesser) {
